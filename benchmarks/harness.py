@@ -1,0 +1,66 @@
+"""What every benchmark shares: a measured figure, and ways to take one."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One measurement, with its target. `peer` says what a ratio is a ratio to."""
+
+    name: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    peer: str = ""
+
+    @property
+    def met(self) -> bool:
+        return (self.at_most is None or self.value <= self.at_most) and (
+            self.at_least is None or self.value >= self.at_least
+        )
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest wall time of several calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def python_cost(arguments: Sequence[str], env: Mapping[str, str] | None = None) -> Cost:
+    """Wall time and peak memory of a fresh Python process, which must succeed."""
+    start = time.perf_counter()
+    with tempfile.TemporaryFile() as errors:
+        child = subprocess.Popen(
+            [sys.executable, *arguments],
+            env={**os.environ, **(env or {})},
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            errors.seek(0)
+            raise RuntimeError(f"{arguments} failed:\n{errors.read().decode()[-2000:]}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def command_cost(arguments: Sequence[str], cache: str | None = None) -> Cost:
+    """The cost of a `martingauge` command. It is cold unless `cache` names a used folder."""
+    with tempfile.TemporaryDirectory() as empty:
+        return python_cost(["-m", "martingauge", *arguments], {"MARTINGAUGE_CACHE": cache or empty})
