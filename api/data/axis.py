@@ -1,0 +1,76 @@
+"""A column's way between floats, which the estimators use, and numbers or dates, which people do."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from martingauge.data.dates import compact_dates, holds_dates, read_dates, readings
+from martingauge.data.numbers import read_numbers
+from martingauge.data.table import Table, as_text
+from martingauge.theory.errors import InputError
+
+MILLISECONDS_A_DAY = 86_400_000
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Dates are held as days since 1970-01-01."""
+
+    name: str
+    is_date: bool = False
+
+    def parse(self, values: Iterable[object]) -> NDArray[np.float64]:
+        """The floats for points that a user gave, as text, numbers or dates."""
+        read = self._date if self.is_date else self._number
+        return np.array([read(str(value).strip().replace("−", "-")) for value in values], float)
+
+    def plotted(self, values: ArrayLike) -> NDArray[Any]:
+        """Floats, or datetime64 values for dates."""
+        numbers = np.asarray(values, dtype=float)
+        if not self.is_date:
+            return numbers
+        return np.round(numbers * MILLISECONDS_A_DAY).astype("datetime64[ms]")
+
+    def labels(self, values: ArrayLike) -> list[Any]:
+        """Floats, or for dates ISO text that is no finer than the values need."""
+        points = self.plotted(values)
+        if not self.is_date:
+            return list(points.tolist())
+        rounded = (points.astype(f"datetime64[{unit}]") for unit in ("D", "s", "ms"))
+        return [str(point) for point in next(r for r in rounded if np.all(r == points))]
+
+    def _number(self, text: str) -> float:
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise InputError(f"{text!r} is not a value of {self.name!r}. Give a number, like 1.5.")
+        return number
+
+    def _date(self, text: str) -> float:
+        if text.isdigit() and len(text) in (4, 8):
+            text = f"{text[:4]}-{text[4:6] or '01'}-{text[6:] or '01'}"
+        found = readings(as_text(pd.Series([text])))
+        days = {day for reading in found.values() for day in reading.dropna()}
+        if len(days) != 1:
+            raise InputError(
+                f"{text!r} is not a clear date, and {self.name!r} holds dates. "
+                "Write it as 2024-01-31."
+            )
+        return float(days.pop())
+
+
+def read_axis(table: Table, column: int, *, is_time: bool) -> tuple[Axis, NDArray[np.float64]]:
+    """A column of dates or numbers. Only in a time column does 20240131 stand for a date."""
+    name = table.names[column]
+    if holds_dates(table.cells[column]):
+        return Axis(name, is_date=True), read_dates(table, column)
+    numbers = read_numbers(table, column)
+    days = compact_dates(numbers) if is_time else None
+    return (Axis(name), numbers) if days is None else (Axis(name, is_date=True), days)
