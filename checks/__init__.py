@@ -1,0 +1,1 @@
+"""Claims, the choice of method, verdicts, and the papers' checks."""

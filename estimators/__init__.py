@@ -1,0 +1,1 @@
+"""Lepski regression and time-varying quantile regression. Arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Results as terminal tables, pages, figures, JSON and netCDF."""

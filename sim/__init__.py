@@ -1,0 +1,1 @@
+"""Martingales and mixing processes as PyMC models, and drawing from them in chunks."""

@@ -1,0 +1,78 @@
+"""A verdict: what was found about one statement, how, and in which cases."""
+
+from typing import Any, Literal, NoReturn, Self
+
+from pydantic import Field, model_validator
+
+from martingauge.checks.exhibits import Cell, Exhibit, Real, Record
+
+Status = Literal["proved", "supported", "refuted", "inconclusive"]
+Method = Literal["symbolic", "interval", "exact", "numeric", "monte-carlo"]
+Expected = Literal["holds", "refuted"]
+Outcome = Literal["as expected", "contradicted", "inconclusive"]
+
+
+class Case(Record):
+    """Both sides in one setting. A side's error is how far from it its true value may lie."""
+
+    parameters: dict[str, Cell] = Field(default_factory=dict)
+    law: str = ""
+    scale: str = ""
+    stop: str = ""
+    left: Real = None
+    right: Real = None
+    left_error: Real = None
+    right_error: Real = None
+    tightness: Real = None
+    note: str = ""
+
+
+class Witness(Case):
+    """A case that violates the statement. `claim_file` is a claim that repeats the refutation."""
+
+    claim_file: str | None = None
+
+
+class Verdict(Record):
+    """`statement` restates what is claimed, and `headline` says what was found, in plain words.
+
+    `left`, `right` and `tightness` belong to the case closest to violation. `tail_tightness` is
+    the tightness among the cases in which a bound on a probability is at most 0.1. `draws` holds
+    one-dimensional samples for the netCDF file, and is no part of the JSON.
+    """
+
+    id: str
+    title: str
+    status: Status
+    expected: Expected = "holds"
+    method: Method
+    statement: str = ""
+    headline: str
+    left: Real = None
+    right: Real = None
+    tightness: Real = None
+    tail_tightness: Real = None
+    vacuous: bool = False
+    witness: Witness | None = None
+    cases: tuple[Case, ...] = ()
+    source: str = ""
+    exhibits: tuple[Exhibit, ...] = Field(default=(), repr=False)
+    draws: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
+
+    @model_validator(mode="after")
+    def _follows_the_rules(self) -> Self:
+        if (self.status == "refuted") != (self.witness is not None):
+            raise ValueError("a verdict has a witness exactly when it is a refutation")
+        if self.status == "proved" and self.method in ("numeric", "monte-carlo"):
+            raise ValueError("floats and draws prove nothing")
+        return self
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.status == "inconclusive":
+            return "inconclusive"
+        agrees = (self.status == "refuted") == (self.expected == "refuted")
+        return "as expected" if agrees else "contradicted"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A verdict is not true or false. Look at its .status.")

@@ -1,0 +1,181 @@
+"""Read a formula into a tree. The text is only ever parsed, never run.
+
+The grammar is Python's for arithmetic and conditions, with no keywords but `and`, `or` and `not`.
+It also takes |x|, √x, and square brackets after P and E. Each operator has a binding power, and
+the parser keeps reading to the right while the next operator binds more tightly than the last.
+"""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import reduce
+
+from martingauge.theory.errors import nearest
+from martingauge.theory.language.exact import EXACT, is_enormous
+from martingauge.theory.language.tokens import FormulaError, Token, tokens
+from martingauge.theory.language.tree import (
+    AVERAGES,
+    COMPARISONS,
+    CONSTANTS,
+    FUNCTIONS,
+    Apply,
+    Name,
+    Node,
+    Number,
+    names,
+    operations,
+)
+
+MAX_LENGTH = 4000
+MAX_DEPTH = 100
+MAX_DIGITS = 100
+MAX_EXPONENT = 1000
+
+POWER = {
+    "or": 1,
+    "and": 2,
+    "not": 3,
+    **dict.fromkeys(COMPARISONS, 4),
+    "+": 5,
+    "-": 5,
+    "*": 6,
+    "/": 6,
+    "neg": 7,
+    "**": 8,
+}
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+def parse(text: str, functions: Mapping[str, int | None] | None = None) -> Node:
+    """Parse `text`. `functions` names further callables, with their argument counts if fixed."""
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"a formula may have at most {MAX_LENGTH} characters.", MAX_LENGTH)
+    parser = _Parser(text, {**FUNCTIONS, **dict.fromkeys(AVERAGES, 1), **(functions or {})})
+    node = parser.expression(0)
+    parser.expect("")
+    return node
+
+
+class _Parser:
+    def __init__(self, text: str, functions: Mapping[str, int | None]) -> None:
+        self.functions = functions
+        self.stream = tokens(text)
+        self.next = next(self.stream)
+        self.nesting = 0
+
+    def take(self) -> Token:
+        token = self.next
+        self.next = next(self.stream, token)
+        return token
+
+    def expect(self, text: str) -> None:
+        token = self.take()
+        if token.text == text:
+            return
+        if token.kind in ("name", "number") or token.text in ("(", "√"):
+            problem = f"an operator is missing before {token.text!r}; write * for a product."
+        elif token.text == "!":
+            problem = "write factorial(n) for n!."
+        elif token.text == ",":
+            problem = "unexpected ','. Join conditions with 'and', and write decimals with a point."
+        elif not text:
+            problem = f"unexpected {token.text!r}."
+        else:
+            problem = f"expected {text!r}, found {repr(token.text) if token.text else 'the end'}."
+        raise FormulaError(problem, token.column)
+
+    def expression(self, power: int) -> Node:
+        self.nesting += 1
+        if self.nesting > MAX_DEPTH:
+            raise _too_deep(self.next.column)
+        left = self.operand()
+        while self.next.kind == "symbol" and self.next.text != "not":
+            op = self.next.text
+            if POWER.get(op, 0) <= power:
+                break
+            if op in COMPARISONS:
+                left = self.chain(left)
+            else:
+                column = self.take().column
+                right = self.expression(POWER["neg"] if op == "**" else POWER[op])
+                left = _apply(op, (left, right), column)
+        self.nesting -= 1
+        return left
+
+    def chain(self, left: Node) -> Node:
+        """a < b <= c means a < b and b <= c."""
+        links = []
+        while self.next.text in COMPARISONS:
+            token = self.take()
+            right = self.expression(POWER[token.text])
+            links.append(_apply(token.text, (left, right), token.column))
+            left = right
+        return reduce(lambda first, second: _apply("and", (first, second), second.column), links)
+
+    def operand(self) -> Node:
+        token = self.take()
+        if token.kind == "number":
+            return _number(token)
+        if token.kind == "name":
+            return self.named(token)
+        if token.text in ("-", "+", "not", "√"):
+            op = {"-": "neg", "+": "neg", "not": "not", "√": "sqrt"}[token.text]
+            inner = self.expression(POWER.get(op, POWER["neg"]))
+            return inner if token.text == "+" else _apply(op, (inner,), token.column)
+        if token.text == "|":
+            inner = self.expression(0)
+            self.expect("|")
+            return _apply("abs", (inner,), token.column)
+        if token.text in CLOSERS:
+            items = self.items(token)
+            return items[0] if len(items) == 1 else _apply("list", items, token.column)
+        found = repr(token.text) if token.text else "the end"
+        raise FormulaError(f"expected a number, a name or a bracket, found {found}.", token.column)
+
+    def items(self, opener: Token) -> tuple[Node, ...]:
+        items = [self.expression(0)]
+        while self.next.text == ",":
+            self.take()
+            items.append(self.expression(0))
+        self.expect(CLOSERS[opener.text])
+        return tuple(items)
+
+    def named(self, token: Token) -> Node:
+        name = token.text
+        if name in CONSTANTS:
+            return Apply(name, (), token.column)
+        if self.next.text not in CLOSERS:
+            return Name(name, token.column)
+        if name not in self.functions:
+            mend = nearest(name, self.functions) or " If it is a factor, write * after it."
+            raise FormulaError(f"{name!r} is not a known function.{mend}", token.column)
+        args = self.items(self.take())
+        if name in ("min", "max") and len(args) > 2:
+            return reduce(lambda first, second: _apply(name, (first, second), token.column), args)
+        if self.functions[name] not in (None, len(args)):
+            hint = " Join conditions with 'and'." if name == "P" else ""
+            problem = f"{name} takes {self.functions[name]} argument(s), not {len(args)}.{hint}"
+            raise FormulaError(problem, token.column)
+        return _apply(name, args, token.column)
+
+
+def _too_deep(column: int) -> FormulaError:
+    return FormulaError(f"a formula may be nested at most {MAX_DEPTH} deep.", column)
+
+
+def _number(token: Token) -> Number:
+    digits, _, exponent = token.text.lower().partition("e")
+    if len(token.text) > MAX_DIGITS or abs(int(exponent or 0)) > MAX_EXPONENT:
+        problem = f"a number may have {MAX_DIGITS} digits and an exponent up to ±{MAX_EXPONENT}."
+        raise FormulaError(problem, token.column)
+    return Number(Fraction(digits) * Fraction(10) ** int(exponent or 0))
+
+
+def _apply(op: str, args: tuple[Node, ...], column: int) -> Apply:
+    node = Apply(op, args, column)
+    if node.depth > MAX_DEPTH:
+        raise _too_deep(column)
+    grows = op in ("**", "exp", "sinh", "cosh", "factorial", "binomial")
+    constant = grows and not names(node) and operations(node) <= EXACT.operations.keys()
+    if constant and is_enormous(EXACT.evaluate(node, {})):
+        raise FormulaError("this number is outside 1e-10000 to 1e10000 in size.", column)
+    return node

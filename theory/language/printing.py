@@ -1,0 +1,118 @@
+"""Write a tree as text that parses back to the same formula, or as LaTeX."""
+
+import re
+from decimal import Decimal, localcontext
+from fractions import Fraction
+
+from martingauge.theory.language.parser import POWER
+from martingauge.theory.language.tree import COMPARISONS, CONSTANTS, Apply, Name, Node, Number
+
+ATOM = 9
+GREEK = re.compile(
+    "alpha|beta|[Gg]amma|[Dd]elta|epsilon|zeta|eta|[Tt]heta|kappa|[Ll]ambda|mu|nu|[Xx]i|rho"
+    "|[Ss]igma|tau|phi|chi|[Pp]si|[Oo]mega"
+)
+LATEX_INFIX = {
+    "<=": r"\le",
+    ">=": r"\ge",
+    "==": "=",
+    "!=": r"\ne",
+    "and": r"\text{ and }",
+    "or": r"\text{ or }",
+}
+LATEX_FORMS = {
+    "pi": r"\pi",
+    "oo": r"\infty",
+    "/": r"\frac{{{}}}{{{}}}",
+    "sqrt": r"\sqrt{{{}}}",
+    "abs": r"\left|{}\right|",
+    "floor": r"\left\lfloor {}\right\rfloor",
+    "ceil": r"\left\lceil {}\right\rceil",
+    "binomial": r"\binom{{{}}}{{{}}}",
+    "Phi": r"\Phi\left({}\right)",
+    "P": r"\mathbb{{P}}\left({}\right)",
+    "E": r"\mathbb{{E}}\left[{}\right]",
+}
+
+
+def number_text(value: Fraction) -> str:
+    """A decimal where that is exact, and else a fraction."""
+    with localcontext(prec=90):
+        decimal = (Decimal(value.numerator) / value.denominator).normalize()
+    if Fraction(decimal) != value:
+        return str(value)
+    return format(decimal, "f" if -7 < decimal.adjusted() < 16 else "e")
+
+
+def _power(node: Node) -> int:
+    if isinstance(node, Number):
+        return POWER["/"] if "/" in number_text(node.value) else 7 if node.value < 0 else ATOM
+    return POWER.get(node.op, ATOM) if isinstance(node, Apply) else ATOM
+
+
+def _needs_brackets(parent: Apply, place: int) -> bool:
+    inner, outer = _power(parent.args[place]), POWER[parent.op]
+    ties_to = 1 if parent.op == "**" else 0
+    return inner < outer or (inner == outer and (place != ties_to or parent.op in COMPARISONS))
+
+
+def text(node: Node) -> str:
+    if isinstance(node, Number):
+        return number_text(node.value)
+    if isinstance(node, Name):
+        return node.name
+    parts = [text(arg) for arg in node.args]
+    if node.op in CONSTANTS:
+        return node.op
+    if node.op not in POWER:
+        return f"[{', '.join(parts)}]" if node.op == "list" else f"{node.op}({', '.join(parts)})"
+    parts = [f"({part})" if _needs_brackets(node, i) else part for i, part in enumerate(parts)]
+    if len(parts) == 1:
+        return ("-" if node.op == "neg" else "not ") + parts[0]
+    return (node.op if node.op in ("*", "/", "**") else f" {node.op} ").join(parts)
+
+
+def _latex_word(word: str) -> str:
+    if GREEK.fullmatch(word):
+        return rf"{{\{word}}}"
+    return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
+
+
+def latex_name(name: str) -> str:
+    parts = re.fullmatch(r"([^_\d]+)(?:_([^_]+)|(\d+))|(M)(max|abs)", name)
+    if parts is None:
+        return _latex_word(name.replace("_", r"\_"))
+    stem, index = (part for part in parts.groups() if part)
+    return f"{_latex_word(stem)}_{{{_latex_word(index)}}}"
+
+
+def latex(node: Node) -> str:
+    if isinstance(node, Number):
+        return re.sub(r"e\+?(-?\d+)", r" \\cdot 10^{\1}", text(node)).removeprefix(r"1 \cdot ")
+    if isinstance(node, Name):
+        return latex_name(node.name)
+    parts = [latex(arg) for arg in node.args]
+    if node.op in LATEX_FORMS:
+        return LATEX_FORMS[node.op].format(*parts)
+    if node.op not in POWER:
+        head = "" if node.op == "list" else rf"\operatorname{{{node.op.replace('_', ' ')}}}"
+        return rf"{head}\left({', '.join(parts)}\right)"
+    wrapped = [
+        rf"\left({part}\right)" if _latex_brackets(node, i, part) else part
+        for i, part in enumerate(parts)
+    ]
+    if node.op == "**":
+        return f"{{{wrapped[0]}}}^{{{parts[1]}}}"
+    if node.op == "*":
+        return (r" \cdot " if re.match(r"\{*(\d|-|\\frac)", wrapped[1]) else r"\,").join(wrapped)
+    if len(parts) == 1:
+        return ("-" if node.op == "neg" else r"\text{not }") + wrapped[0]
+    return f" {LATEX_INFIX.get(node.op, node.op)} ".join(wrapped)
+
+
+def _latex_brackets(parent: Apply, place: int, part: str) -> bool:
+    child = parent.args[place]
+    if parent.op == "**":
+        return _needs_brackets(parent, place) or (isinstance(child, Number) and "^" in part)
+    tight = isinstance(child, Apply) and child.op in ("/", "*")
+    return not tight and _needs_brackets(parent, place)

@@ -1,0 +1,134 @@
+"""Expressions as a syntax tree that keeps exactly what was written.
+
+SymPy would turn x/x into 1 and lose the point where it is undefined, so claims keep a tree of
+their own. An *algebra* says what numbers and operations mean: floats, exact numbers, SymPy, LaTeX
+or PyTensor. A condition is a number too: 1 where it holds and 0 where it does not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+Value = TypeVar("Value")
+
+ARITHMETIC = ("+", "-", "*", "/", "**", "neg")
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+LOGIC = ("and", "or", "not")
+CONSTANTS = ("pi", "oo")
+AVERAGES = ("P", "E")
+#: Each function's number of arguments. The parser nests a longer min or max into pairs.
+FUNCTIONS = {
+    **dict.fromkeys(("exp", "log", "sqrt", "abs", "floor", "ceil", "sin", "cos"), 1),
+    **dict.fromkeys(("sinh", "cosh", "tanh", "erf", "Phi", "factorial", "logfactorial"), 1),
+    **dict.fromkeys(("min", "max", "binomial", "xlogy", "kl"), 2),
+}
+STATISTICS = ("M", "V", "Q", "W", "Mmax", "Mabs", "T")
+
+
+@dataclass(frozen=True)
+class Number:
+    value: Fraction
+    size = 1
+    depth = 1
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+    column: int = field(default=0, compare=False, repr=False)
+    size = 1
+    depth = 1
+
+
+@dataclass(frozen=True)
+class Apply:
+    """An operator, function or constant with its arguments. `list` holds a bracketed list."""
+
+    op: str
+    args: tuple[Node, ...] = ()
+    column: int = field(default=0, compare=False, repr=False)
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(arg.size for arg in self.args)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((arg.depth for arg in self.args), default=0)
+
+
+Node = Number | Name | Apply
+
+
+@dataclass(frozen=True)
+class Algebra(Generic[Value]):
+    number: Callable[[Fraction], Value]
+    operations: Mapping[str, Callable[..., Value]]
+
+    def extended(self, operations: Mapping[str, Callable[..., Value]]) -> Algebra[Value]:
+        return Algebra(self.number, {**self.operations, **operations})
+
+    def evaluate(self, node: Node, values: Mapping[str, Any]) -> Value:
+        if isinstance(node, Number):
+            return self.number(node.value)
+        if isinstance(node, Name):
+            value: Value = values[node.name]
+            return value
+        return self.operations[node.op](*[self.evaluate(arg, values) for arg in node.args])
+
+    def function(
+        self, node: Node, fixed: Mapping[str, Any]
+    ) -> Callable[[Mapping[str, Any]], Value]:
+        """`node` as a function of its other names. What `fixed` settles is computed once."""
+        if names(node) <= fixed.keys():
+            value = self.evaluate(node, fixed)
+            return lambda _: value
+        if not isinstance(node, Apply):
+            return lambda values: self.evaluate(node, values)
+        operation = self.operations[node.op]
+        parts = [self.function(arg, fixed) for arg in node.args]
+        return lambda values: operation(*[part(values) for part in parts])
+
+
+def number(value: Fraction | int | float) -> Number:
+    """A float is read as the shortest decimal that gives it back, so 0.1 is one tenth."""
+    return Number(Fraction(str(value)) if isinstance(value, float) else Fraction(value))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Every node, parents first, from left to right."""
+    stack = [node]
+    while stack:
+        yield (top := stack.pop())
+        if isinstance(top, Apply):
+            stack.extend(reversed(top.args))
+
+
+def names(*nodes: Node) -> frozenset[str]:
+    return frozenset(part.name for node in nodes for part in walk(node) if isinstance(part, Name))
+
+
+def operations(*nodes: Node) -> frozenset[str]:
+    return frozenset(part.op for node in nodes for part in walk(node) if isinstance(part, Apply))
+
+
+def rewrite(node: Node, rule: Callable[[Node], Node | None]) -> Node:
+    """Replace the outermost parts for which `rule` gives a node."""
+    replaced = rule(node)
+    if replaced is not None:
+        return replaced
+    if isinstance(node, Apply):
+        return Apply(node.op, tuple(rewrite(arg, rule) for arg in node.args), node.column)
+    return node
+
+
+def substitute(node: Node, values: Mapping[str, Node]) -> Node:
+    return rewrite(node, lambda part: values.get(part.name) if isinstance(part, Name) else None)
+
+
+def is_condition(node: Node) -> bool:
+    return isinstance(node, Apply) and node.op in COMPARISONS + LOGIC

@@ -1,0 +1,277 @@
+"""The noise laws, all centred. Each family is one record of formulas in the claim language.
+
+A formula may use the family's arguments, the point `z`, the tilt `theta` and, in a sampler, the
+raw draw `u`. Tilting by theta multiplies the law by exp(theta*z - log_mgf(theta)).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.language import Apply, Node, parse, substitute
+from martingauge.theory.language.exact import EXACT, surely_not
+from martingauge.theory.language.floats import Array, evaluate
+from martingauge.theory.language.printing import text
+from martingauge.theory.language.tree import names, number
+
+formula = cache(parse)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Draw u from PyMC's `distribution` with these `arguments`; the noise is then `value`."""
+
+    distribution: str
+    arguments: Mapping[str, str]
+    value: str = "u"
+
+
+@dataclass(frozen=True)
+class Family:
+    """A finite law has `atoms`, pairs of a value and its chance, and is drawn and tilted by them.
+
+    Any other has a `density` on its `support` (a mass function if it is on a `lattice` of unit
+    spacing), and a `sampler`. The tilt lies strictly inside `tilts`.
+    """
+
+    arguments: tuple[str, ...] = ()
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    requires: str = "1 > 0"
+    symmetric: bool = False
+    atoms: tuple[tuple[str, str], ...] = ()
+    variance: str = ""
+    support: tuple[str, str] = ("-oo", "oo")
+    density: str = ""
+    lattice: bool = False
+    log_mgf: str = ""
+    tilts: tuple[str, str] = ("-oo", "oo")
+    sigma: str = ""  # the least sub-Gaussian constant, where there is a simple one
+    sampler: Sampler | None = None
+    tilted: Sampler | None = None
+    sum_of_n: str = ""  # the law of a sum of n draws, if it is in this table
+    decay: tuple[str, str, str, str] | None = None  # A, d, b, c: density <= A|z|^d e^(b|z|+cz²)
+
+
+UNIT = {"lower": "0", "upper": "1"}
+
+FAMILIES = {
+    "rademacher": Family(symmetric=True, atoms=(("-1", "1/2"), ("1", "1/2")), sigma="1"),
+    "bernoulli": Family(("p",), requires="0 <= p <= 1", atoms=(("-p", "1 - p"), ("1 - p", "p"))),
+    "discrete": Family(("values", "probabilities")),
+    "normal": Family(
+        ("sd",),
+        {"sd": "1"},
+        "0 < sd < oo",
+        symmetric=True,
+        variance="sd**2",
+        density="exp(-z**2/(2*sd**2)) / (sd*sqrt(2*pi))",
+        log_mgf="theta**2*sd**2/2",
+        sigma="sd",
+        sampler=Sampler("Normal", {"mu": "0", "sigma": "sd"}),
+        tilted=Sampler("Normal", {"mu": "theta*sd**2", "sigma": "sd"}),
+        sum_of_n="normal(sd*sqrt(n))",
+        decay=("1/sd", "0", "0", "-1/(2*sd**2)"),
+    ),
+    "uniform": Family(
+        ("c",),
+        {"c": "1"},
+        "0 < c < oo",
+        symmetric=True,
+        variance="c**2/3",
+        support=("-c", "c"),
+        density="1/(2*c)",
+        log_mgf="abs(theta*c) + log((1 - exp(-2*abs(theta*c))) / (2*abs(theta*c)))",
+        sigma="c/sqrt(3)",
+        sampler=Sampler("Uniform", {"lower": "-c", "upper": "c"}),
+        tilted=Sampler(  # the inverse distribution function; theta must not be 0
+            "Uniform", UNIT, "(abs(theta*c) + log(1 - u + u*exp(-2*abs(theta*c)))) / theta"
+        ),
+    ),
+    "laplace": Family(
+        ("b",),
+        {"b": "1"},
+        "0 < b < oo",
+        symmetric=True,
+        variance="2*b**2",
+        density="exp(-abs(z)/b) / (2*b)",
+        log_mgf="-log(1 - theta**2*b**2)",
+        tilts=("-1/b", "1/b"),
+        sampler=Sampler("Laplace", {"mu": "0", "b": "b"}),
+        tilted=Sampler(
+            "Uniform",
+            UNIT,
+            "b*log(min(1, 2*u/(1 - theta*b))) / (1 + theta*b)"
+            " - b*log(min(1, 2*(1 - u)/(1 + theta*b))) / (1 - theta*b)",
+        ),
+        decay=("1/b", "0", "-1/b", "0"),
+    ),
+    "exponential": Family(
+        variance="1",
+        support=("-1", "oo"),
+        density="exp(-z - 1)",
+        log_mgf="-theta - log(1 - theta)",
+        tilts=("-oo", "1"),
+        sampler=Sampler("Exponential", {"scale": "1"}, "u - 1"),
+        tilted=Sampler("Exponential", {"scale": "1/(1 - theta)"}, "u - 1"),
+        decay=("1", "0", "-1", "0"),
+    ),
+    "poisson": Family(
+        ("rate",),
+        {"rate": "1"},
+        "0 < rate < oo",
+        variance="rate",
+        support=("-rate", "oo"),
+        density="exp((z + rate)*log(rate) - rate - logfactorial(z + rate))",
+        lattice=True,
+        log_mgf="rate*(exp(theta) - 1 - theta)",
+        sampler=Sampler("Poisson", {"mu": "rate"}, "u - rate"),
+        tilted=Sampler("Poisson", {"mu": "rate*exp(theta)"}, "u - rate"),
+        sum_of_n="poisson(rate*n)",
+    ),
+    "student": Family(
+        ("df",),
+        requires="1 < df < oo",
+        symmetric=True,
+        variance="df / max(df - 2, 0)",  # undefined where it is infinite
+        density="exp(logfactorial((df - 1)/2) - logfactorial(df/2 - 1)) / sqrt(df*pi)"
+        " * (1 + z**2/df)**(-(df + 1)/2)",
+        tilts=("0", "0"),
+        sampler=Sampler("StudentT", {"nu": "df", "mu": "0", "sigma": "1"}),
+        decay=("df**((df + 1)/2)", "-df - 1", "0", "0"),
+    ),
+}
+
+
+def _sum(terms: list[Node]) -> Node:
+    """A balanced sum, so that a law of many atoms stays shallow."""
+    half = len(terms) // 2
+    return Apply("+", (_sum(terms[:half]), _sum(terms[half:]))) if half else terms[0]
+
+
+@dataclass(frozen=True)
+class Law:
+    """A family with its arguments, which are formulas and may use a claim's parameters."""
+
+    name: str
+    args: tuple[Node, ...] = ()
+
+    def __str__(self) -> str:
+        return text(Apply(self.name, self.args)) if self.args else self.name
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.name]
+
+    def formula(self, source: str, **others: Node) -> Node:
+        """One of the family's formulas for this law, with `others` put in for z, theta, u or n."""
+        defaults = {name: formula(value) for name, value in self.family.defaults.items()}
+        given = dict(zip(self.family.arguments, self.args, strict=False))
+        return substitute(_family_formula(source), {**defaults, **given, **others})
+
+    def at(self, values: Mapping[str, Fraction | int | float]) -> Law:
+        known = {name: number(value) for name, value in values.items()}
+        return Law(self.name, tuple(substitute(arg, known) for arg in self.args))
+
+    @property
+    def atoms(self) -> tuple[tuple[Node, Node], ...]:
+        """Pairs of a value and its chance; empty unless the law is finite."""
+        if self.name == "discrete":
+            values, chances = map(_items, self.args)
+            return tuple(zip(values, chances, strict=True))
+        return tuple((self.formula(z), self.formula(p)) for z, p in self.family.atoms)
+
+    @property
+    def variance(self) -> Node:
+        if not self.atoms:
+            return self.formula(self.family.variance)
+        return _sum([substitute(formula("p*z**2"), {"p": p, "z": z}) for z, p in self.atoms])
+
+    @property
+    def support(self) -> tuple[Node, Node]:
+        low, high = self.family.support
+        return self.formula(low), self.formula(high)
+
+    def atom_arrays(self) -> tuple[Array, Array]:
+        values, chances = np.array([[evaluate(x, {}) for x in atom] for atom in self.atoms]).T
+        return values, chances
+
+    def density(self, z: Any) -> Array:
+        low, high = (evaluate(end, {}) for end in self.support)
+        inside = evaluate(self.formula(self.family.density), {"z": z})
+        return np.where((low <= z) & (z <= high), inside, 0.0)
+
+    def log_mgf(self, theta: Any) -> Array:
+        if self.atoms:
+            values, chances = self.atom_arrays()
+            with np.errstate(divide="ignore"):
+                exponents = np.multiply.outer(theta, values) + np.log(chances)
+            return np.asarray(np.logaddexp.reduce(exponents, axis=-1))
+        value = evaluate(self.formula(self.family.log_mgf or "oo"), {"theta": theta})
+        return np.where(np.equal(theta, 0), 0.0, value)
+
+    def validate(self) -> None:
+        """Refuse a law, with no parameter left in it, that does not exist or is not centred."""
+        holds = EXACT.evaluate(self.formula(self.family.requires), {})
+        if holds is None or surely_not(holds):
+            raise InputError(f"{self} needs {self.family.requires}.")
+        if self.name != "discrete":
+            return
+        zero, one = number(0), number(1)
+        conditions = {
+            "has a negative probability": [Apply(">=", (p, zero)) for _, p in self.atoms],
+            "has probabilities that do not add up to 1 (write 1/3, not 0.333)": [
+                Apply("==", (_sum([p for _, p in self.atoms]), one))
+            ],
+            "is not centred: its mean must be 0": [
+                Apply("==", (_sum([Apply("*", atom) for atom in self.atoms]), zero))
+            ],
+        }
+        for fault, tests in conditions.items():
+            for test in tests:
+                holds = EXACT.evaluate(test, {})
+                if holds is None or surely_not(holds):
+                    raise InputError(f"{self} {fault}.")
+
+
+@cache
+def _family_formula(source: str) -> Node:
+    return parse(source, dict.fromkeys(FAMILIES))
+
+
+def _items(node: Node) -> tuple[Node, ...]:
+    return node.args if isinstance(node, Apply) and node.op == "list" else (node,)
+
+
+def law_from(node: Node) -> Law:
+    """The law that a parsed formula such as `normal(2)` names."""
+    name, args = (node.op, node.args) if isinstance(node, Apply) else (text(node), ())
+    if name not in FAMILIES:
+        mend = nearest(name, FAMILIES) or f" The laws are {', '.join(FAMILIES)}."
+        raise InputError(f"{name!r} is not a noise law.{mend}")
+    family = FAMILIES[name]
+    if not len(family.arguments) - len(family.defaults) <= len(args) <= len(family.arguments):
+        usage = f"{name}({', '.join(family.arguments)})" if family.arguments else name
+        raise InputError(f"write this law as {usage}.")
+    if name == "discrete" and len(_items(args[0])) != len(_items(args[1])):
+        raise InputError("discrete needs as many probabilities as values.")
+    law = Law(name, args)
+    if not names(*args):
+        law.validate()
+    return law
+
+
+def law(source: str) -> Law:
+    """The law written as in a claim file: `law("uniform(sqrt(3))")`."""
+    return law_from(parse(source.lower(), dict.fromkeys(FAMILIES)))
+
+
+def discrete(values: list[Fraction], chances: list[Fraction]) -> Law:
+    lists = (Apply("list", tuple(map(number, part))) for part in (values, chances))
+    return Law("discrete", tuple(lists))
