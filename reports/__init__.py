@@ -1,1 +1,1 @@
-"""Results as terminal tables, pages, figures, JSON and netCDF."""
+"""Results as a page, a terminal table, JSON and netCDF. Nothing here computes a result."""
