@@ -1,4 +1,4 @@
-"""A column's way between floats, which the estimators use, and numbers or dates, which people do."""
+"""A column as floats, for the estimators, and as numbers or dates, for people."""
 
 import math
 from collections.abc import Iterable

@@ -1,0 +1,131 @@
+"""The noise level, from the data, and locally where it varies.
+
+Predict a row from the fewest neighbours that pin down a plane. So near, the curve hardly bends, and
+what is left over is noise. A jump or a spike leaves a few large residuals, so they are clipped.
+The squares are then averaged over as many neighbours as cross-validation allows: over all of them,
+unless the level clearly changes with x.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from martingauge.estimators.lepski.design import Design
+from martingauge.estimators.lepski.local import chosen, local_planes
+from martingauge.estimators.lepski.rings import Floats, SumTree, batches
+from martingauge.estimators.lepski.rules import last_true
+from martingauge.theory.errors import InputError
+
+NEIGHBOURHOODS = (401, 201, 101, 51, 25)
+PILOT_NEIGHBOURS = 101
+CLIP = 3.0  # standard deviations
+MEDIAN_SQUARE = 0.455  # of a standard normal
+EVIDENCE = 3.0  # standard errors by which a narrower neighbourhood must do better
+FLOOR = 1e-4  # no local variance is smaller than this share of the average
+
+
+@dataclass(frozen=True)
+class NoBand:
+    width: float
+    reason: str
+
+
+EXACT = NoBand(0.0, "There is no band: y has no noise, so the fit is exact.")
+UNKNOWN = NoBand(math.inf, "There is no band: the rows are too few to measure the noise.")
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The scale of each sorted row. If the user gave the scales, `first` is the earliest one."""
+
+    rows: Floats
+    first: float | None = None
+    no_band: NoBand | None = None
+
+    def at(self, design: Design, points: Floats) -> Floats:
+        return design.interpolate(self.rows[design.anchors], points)
+
+    def reference(self, design: Design, points: Floats) -> Floats:
+        """A scale to tune the band to. Of observed scales, only the first is known beforehand."""
+        return self.at(design, points) if self.first is None else np.full(len(points), self.first)
+
+
+def given_noise(design: Design, sigma: ArrayLike) -> Noise:
+    scales, n = np.asarray(sigma, np.float64), len(design.X)
+    if scales.shape not in ((), (n,)) or not np.all((scales > 0) & np.isfinite(scales)):
+        raise InputError(f"sigma must be a number above 0, or one for each of the {n} rows.")
+    scales = np.broadcast_to(scales, n)
+    return Noise(scales[design.order], first=float(scales[0]))
+
+
+def estimated_noise(design: Design, y: Floats, centre: float) -> Noise:
+    """`y` is the sorted response, less `centre`."""
+    residuals = _pseudo_residuals(design, y)
+    # What rounding alone leaves: in the sums, in y itself, and through x.
+    extent = np.ptp(y)
+    coarseness = np.abs(design.X).max() / (design.diameter or 1.0)
+    rounding = 1e-11 * extent + 8 * np.finfo(float).eps * (abs(centre) + extent * coarseness)
+    if np.isnan(residuals).all():
+        return Noise(np.full(len(y), extent or 1.0), no_band=UNKNOWN)
+    if np.nanmax(np.abs(residuals)) > rounding:
+        levels = _local_levels(design.X[design.anchors], residuals)
+        return Noise(design.interpolate(levels, design.X))
+    return Noise(np.full(len(y), rounding or 1.0), no_band=EXACT)
+
+
+def _pseudo_residuals(design: Design, y: Floats) -> Floats:
+    """A residual with the noise's variance at each anchor, or NaN if there are too few rows."""
+    grid = design.grid(2 * design.diameter or 1.0, 0.7 ** (1 / min(design.X.shape[1], 3)))
+    tree = SumTree.build(design.X, y, np.ones(len(y)))
+    residuals = []
+    for batch in batches(len(design.anchors), len(grid), design.X.shape[1]):
+        rows = design.anchors[batch]
+        fits = local_planes(tree.rings(design.X[rows], grid, leave_out=rows), grid)
+        # The narrowest window that is about as precise as one row, or else the widest.
+        choice = np.maximum(last_true(fits.determined & (fits.errors <= 1.01)), 0)
+        residual = (y[rows] - chosen(fits.estimates, choice)) / np.hypot(
+            1, chosen(fits.errors, choice)
+        )
+        residuals.append(np.where(fits.determined.any(axis=1), residual, np.nan))
+    return np.concatenate(residuals)
+
+
+def _local_levels(sites: Floats, residuals: Floats) -> Floats:
+    """The noise's standard deviation at each site. Some of the residuals must not be 0."""
+    known = ~np.isnan(residuals)
+    squares = np.where(known, residuals**2, np.nanmean(residuals**2))
+    sizes = [size for size in NEIGHBOURHOODS if 2 * size <= len(sites)]
+    if not sizes:
+        return np.full(len(sites), np.sqrt(squares.mean()))
+    distances, neighbours = KDTree(sites).query(sites, k=sizes[0])
+    squares = _clipped(squares, squares[neighbours[:, : min(PILOT_NEIGHBOURS, sizes[0])]])
+    floor = FLOOR * squares.mean()
+
+    def average(size: int, skipped: int) -> Floats:
+        edge = np.maximum(distances[:, size - 1, None], np.finfo(float).tiny) * (1 + 1e-6)
+        weights = 1 - (distances[:, skipped:size] / edge) ** 2
+        total = np.sum(weights * squares[neighbours[:, skipped:size]], axis=1)
+        return np.asarray(np.maximum(total / weights.sum(axis=1), floor))
+
+    def loss(variances: Floats) -> Floats:
+        return np.asarray(np.log(variances) + squares / variances)
+
+    variances = np.full(len(sites), squares.mean())
+    best = loss(variances)
+    for size in sizes:
+        # A residual shares its noise with its two nearest neighbours, so they are left out too.
+        trial = loss(average(size, skipped=3))
+        gain = best - trial
+        if gain.mean() > EVIDENCE * gain.std() / np.sqrt(len(gain)):
+            best, variances = trial, average(size, skipped=0)
+    return np.sqrt(variances)
+
+
+def _clipped(squares: Floats, nearby: Floats) -> Floats:
+    """Where most residuals are nil, as with rare events, the others are all the noise there is."""
+    typical = np.median(nearby, axis=1) / MEDIAN_SQUARE
+    informative = typical > FLOOR * nearby.mean(axis=1)
+    return np.where(informative, np.minimum(squares, CLIP**2 * typical), squares)

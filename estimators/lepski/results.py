@@ -1,0 +1,42 @@
+"""What the estimator says at each point: its answer, and how it chose it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from martingauge.estimators.lepski.rings import Flags, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One value for each point, and NaN where there is no data.
+
+    `occupation` is the paper's L(h) at the chosen bandwidth: the sum of 1/σ² over the window.
+    `standard_error` treats that bandwidth as given, so it allows for neither choice nor bias.
+    """
+
+    estimate: Floats
+    lower: Floats
+    upper: Floats
+    bandwidth: Floats
+    occupation: Floats
+    standard_error: Floats
+
+    @property
+    def has_data(self) -> Flags:
+        return ~np.isnan(self.estimate)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A row for each point and a column for each of the `bandwidths`, largest first.
+
+    `choice` is the chosen column, or -1 where there is no data.
+    """
+
+    bandwidths: Floats
+    occupation: Floats
+    estimates: Floats
+    standard_errors: Floats
+    admissible: Flags
+    choice: Indices
