@@ -18,7 +18,7 @@ MAX_CHECKS = 100
 
 @dataclass(frozen=True)
 class Context:
-    """`budget` is the chance of a false refutation that this check may spend, over all its cases."""
+    """`budget` is the chance of a false refutation that this check may spend in all."""
 
     executor: Executor
     effort: Effort = "standard"

@@ -1,0 +1,1 @@
+"""Claims that users write, and the engine that decides them."""

@@ -1,0 +1,62 @@
+"""A claim once it is read: trees in place of text, with every abbreviation written out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from martingauge.theory.classes import NoiseClass
+from martingauge.theory.language.tree import AVERAGES, Apply, Node, names, walk
+from martingauge.theory.laws import Law
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: Node
+    high: Node
+    low_open: bool = False
+    high_open: bool = False
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A name with either a list of `values` or an `interval`. Both may use earlier names."""
+
+    name: str
+    values: tuple[Node, ...] = ()
+    interval: Interval | None = None
+    integer: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    left: Node
+    relation: str
+    right: Node
+    parameters: tuple[Parameter, ...]
+    where: Node | None
+    noises: tuple[Law | NoiseClass, ...]
+    scale: Node | Interval | Literal["fixed"]
+    stop: Node | Literal["any"] | None
+    state: Mapping[str, tuple[Node, Node]]
+    functions: Mapping[str, Callable[..., float]]
+    tolerance: float
+    process: Any
+
+    @cached_property
+    def terms(self) -> tuple[Apply, ...]:
+        """The distinct P(…) and E(…) of the claim, from left to right."""
+        parts = (part for side in (self.left, self.right) for part in walk(side))
+        return tuple(dict.fromkeys(p for p in parts if isinstance(p, Apply) and p.op in AVERAGES))
+
+    @cached_property
+    def payoffs(self) -> tuple[Node, ...]:
+        """What each term averages."""
+        return tuple(term.args[0] for term in self.terms)
+
+    @cached_property
+    def statistics(self) -> frozenset[str]:
+        """The statistics that the terms read."""
+        return names(*self.payoffs) - {parameter.name for parameter in self.parameters}

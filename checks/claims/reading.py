@@ -1,0 +1,280 @@
+"""Turn a claim's fields into a problem, refusing with the key and the column of any fault."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Number as PythonNumber
+from typing import Any, Literal
+
+from martingauge.checks.claims.problem import Interval, Parameter, Problem
+from martingauge.theory.classes import NOISE_NAMES, NoiseClass, noise_from
+from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.language import Apply, Name, Node, parse, substitute
+from martingauge.theory.language.parser import MAX_DEPTH
+from martingauge.theory.language.tokens import FormulaError, plain_name
+from martingauge.theory.language.tree import (
+    AVERAGES,
+    CONSTANTS,
+    FUNCTIONS,
+    LOGIC,
+    STATISTICS,
+    is_condition,
+    walk,
+)
+from martingauge.theory.laws import Law
+
+MAX_NAMES = 30  # in each of [for], [let] and [state]
+MAX_VALUES = 200  # in one list
+MAX_NOISES = 20
+MAX_SIZE = 3000  # operations in a formula, with its abbreviations written out
+ALL_REALS = Interval(Apply("neg", (Apply("oo"),)), Apply("oo"), True, True)
+INTEGER_RANGE = re.compile(r"\s*\.{2,3}\s*|…")
+INFINITY = re.compile(r"\b(inf|infty|infinity)\b", re.IGNORECASE)
+ELSEWHERE = {"e": " Write exp(1) for Euler's number.", "n": " The horizon n belongs under [for]."}
+
+
+def read(fields: Mapping[str, Any]) -> Problem:
+    reader = _Reader(fields)
+    parameters = reader.parameters()
+    with _at("claim", fields["claim"]):
+        claim = reader.claim(fields["claim"])
+    with _at("where", fields["where"]):
+        where = reader.condition(fields["where"], reader.declared)
+    with _at("scale", fields["scale"]):
+        scale = reader.scale(fields["scale"])
+    with _at("stop", fields["stop"]):
+        stop: Node | Literal["any"] | None = "any"
+        if _word(fields["stop"]) != "any":
+            stop = reader.condition(fields["stop"], reader.known)
+    problem = Problem(
+        left=claim.args[0],
+        relation=claim.op,
+        right=claim.args[1],
+        parameters=parameters,
+        where=where,
+        noises=reader.noises(fields["noise"]),
+        scale=scale,
+        stop=stop,
+        state=reader.state(),
+        functions=dict(fields["functions"]),
+        tolerance=fields["tolerance"],
+        process=fields["process"],
+    )
+    if problem.terms:
+        _require_process(problem)
+    return problem
+
+
+def _require_process(problem: Problem) -> None:
+    if problem.process is None and not problem.noises:
+        raise InputError('noise: a claim with P or E needs one, such as noise = "normal".')
+    if problem.process is not None and (problem.noises or problem.state):
+        raise InputError("process: it brings its own noise and statistics; give no noise or state.")
+    horizon = next((p for p in problem.parameters if p.name == "n"), None)
+    if horizon is None or (horizon.interval and not horizon.integer):
+        raise InputError('for.n: give the horizon in whole steps, such as n = 100 or n = "1..100".')
+
+
+@contextmanager
+def _at(key: str, written: Any = None) -> Iterator[None]:
+    try:
+        yield
+    except FormulaError as error:
+        start = max(error.column - 41, 0)
+        shown = re.sub(r"[\x00-\x1f\x7f]", " ", str(written)[start : start + 80])
+        pointer = " " * (error.column - start - 1) + "^"
+        raise InputError(f"{key}, {error}\n    {shown}\n    {pointer}") from None
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+def _word(value: Any) -> str:
+    return str(value).strip().lower()
+
+
+def _split_ends(text: str) -> tuple[str, str] | None:
+    """The ends of "(a, b]", padded so that columns still count from the start of `text`."""
+    start, stop, depth = len(text) - len(text.lstrip()), len(text.rstrip()) - 1, 0
+    if stop <= start or text[start] not in "([]" or text[stop] not in ")][":
+        return None
+    for place in range(start + 1, stop):
+        depth += (text[place] in "([") - (text[place] in ")]")
+        if depth < 0:
+            break
+        if depth == 0 and text[place] in ",;":
+            return text[start + 1 : place].rjust(place), text[place + 1 : stop].rjust(stop)
+    return None
+
+
+class _Reader:
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        self.functions: dict[str, int | None] = dict.fromkeys(fields["functions"])
+        for name, function in fields["functions"].items():
+            if name in (*FUNCTIONS, *AVERAGES, *CONSTANTS) or not callable(function):
+                raise InputError(f"functions: {name!r} must be a new name for a callable.")
+        statistics = getattr(fields["process"], "outputs", STATISTICS)
+        self.taken = dict.fromkeys((*statistics, "last"), "a statistic")
+        self.taken |= dict.fromkeys((*CONSTANTS, *LOGIC), "a word of the language")
+        if fields["state"]:
+            self.taken |= dict.fromkeys(("s", "zeta"), "a statistic in a claim with [state]")
+        self.ranges = self.table("for", fields["params"], "a parameter")
+        self.states = self.table("state", fields["state"], "a statistic")
+        abbreviations = self.table("let", fields["let"], "an abbreviation")
+        self.declared = set(self.ranges)
+        self.known = {*self.declared, *self.states, *statistics, "last"}
+        self.lets: dict[str, Node] = {}
+        for name, written in abbreviations.items():
+            with _at(f"let.{name}", written):
+                allowed = self.known | ({"s", "zeta"} if self.states else set())
+                self.lets[name] = self.formula(written, allowed, averages=True)
+
+    def table(self, key: str, table: Any, role: str) -> dict[str, Any]:
+        if not isinstance(table, Mapping) or len(table) > MAX_NAMES:
+            raise InputError(f"{key}: must be a table of at most {MAX_NAMES} names.")
+        for written in table:
+            name = plain_name(str(written))
+            if name in ("claim", "noise", "stop", "expect", "title", "where") and key != "let":
+                raise InputError(f"{key}.{name}: move this line above the first [table].")
+            if not name.isidentifier():
+                raise InputError(f"{key}: {written!r} is not a name. Use letters, digits and _.")
+            if name in self.taken:
+                raise InputError(f"{key}.{name}: this already names {self.taken[name]}. Rename it.")
+            self.taken[name] = role
+        return {plain_name(name): value for name, value in table.items()}
+
+    def formula(self, written: Any, allowed: Collection[str], averages: bool = False) -> Node:
+        if isinstance(written, bool) or not isinstance(written, str | PythonNumber):
+            raise InputError("must be a formula in quotes, or a number.")
+        text = str(written)
+        if "inf" not in self.taken:
+            text = INFINITY.sub(lambda match: "oo".ljust(len(match[0])), text)
+        return self.checked(parse(text, self.functions), allowed, averages)
+
+    def checked(self, node: Node, allowed: Collection[str], averages: bool = False) -> Node:
+        """`node` with its abbreviations written out, if it uses only the names allowed."""
+        expanded = substitute(node, self.lets)
+        if expanded.size > MAX_SIZE or expanded.depth > MAX_DEPTH:
+            limits = f"{MAX_SIZE} operations or {MAX_DEPTH} levels"
+            raise InputError(f"with its abbreviations written out, this has more than {limits}.")
+        self.check(node, allowed, averages, 0)
+        return expanded
+
+    def check(self, node: Node, allowed: Collection[str], averages: bool, origin: int) -> None:
+        column = origin or getattr(node, "column", 0)
+        if isinstance(node, Name) and node.name in self.lets:
+            self.check(self.lets[node.name], allowed, averages, column)
+        elif isinstance(node, Name) and node.name not in allowed:
+            raise FormulaError(self.why_not(node.name, averages), column)
+        elif isinstance(node, Apply):
+            if node.op == "list":
+                raise FormulaError("a list does not belong here.", column)
+            if node.op in AVERAGES and not averages:
+                raise FormulaError(f"{node.op}(…) cannot be used here.", column)
+            wants_conditions = node.op in ("P", *LOGIC)
+            for arg in node.args:
+                if wants_conditions and not is_condition(substitute(arg, self.lets)):
+                    raise FormulaError(f"{node.op!r} needs a condition, such as M >= x.", column)
+                inside = node.op in AVERAGES
+                self.check(arg, self.known if inside else allowed, averages and not inside, origin)
+
+    def why_not(self, name: str, averages: bool) -> str:
+        role = self.taken.get(name)
+        if role == "a statistic":
+            return f"{name} is random, so it " + (
+                "must stand inside P(…) or E(…)." if averages else "cannot be used here."
+            )
+        if role is not None:
+            return f"{name} is {role}, and is not known yet here. Only earlier names are."
+        mend = ELSEWHERE.get(name) or nearest(name, self.taken) or " Declare it under [for]."
+        return f"unknown name {name!r}.{mend}"
+
+    def claim(self, written: str) -> Apply:
+        node = self.formula(written, self.declared, averages=True)
+        if not isinstance(node, Apply) or node.op not in ("<", "<=", ">", ">=", "=="):
+            raise InputError("must be one comparison of two expressions, with <=, <, >=, > or ==.")
+        return node
+
+    def condition(self, written: Any, allowed: Collection[str]) -> Node | None:
+        if written is None:
+            return None
+        node = self.formula(written, allowed)
+        if not is_condition(node):
+            raise InputError("must be a condition, such as M >= x.")
+        return node
+
+    def interval(self, written: Any, allowed: Collection[str]) -> Interval | None:
+        if not isinstance(written, str) or (ends := _split_ends(written)) is None:
+            return None
+        if _split_ends(f"[{ends[1]}]"):
+            raise InputError("an interval has two ends. Write a list without quotes: [1, 2, 3].")
+        low, high = (self.formula(end, allowed) for end in ends)
+        return Interval(low, high, written.strip()[0] != "[", written.strip()[-1] != "]")
+
+    def parameters(self) -> tuple[Parameter, ...]:
+        found: dict[str, Parameter] = {}
+        for name, written in self.ranges.items():
+            with _at(f"for.{name}", written):
+                found[name] = self.parameter(name, written, set(found))
+        return tuple(found.values())
+
+    def parameter(self, name: str, written: Any, earlier: set[str]) -> Parameter:
+        if isinstance(written, range) and written.step == 1:
+            written = f"{written.start}..{written.stop - 1}"
+        if isinstance(written, str) and (dots := INTEGER_RANGE.search(written)):
+            ends = written[: dots.start()], written[dots.end() :].rjust(len(written))
+            low, high = (self.formula(end, earlier) for end in ends)
+            return Parameter(name, interval=Interval(low, high), integer=True)
+        if interval := self.interval(written, earlier):
+            return Parameter(name, interval=interval)
+        is_list = isinstance(written, Collection) and not isinstance(written, str | Mapping)
+        values = written if is_list else [written]
+        if not 1 <= len(values) <= MAX_VALUES:
+            raise InputError(f"a list needs 1 to {MAX_VALUES} values.")
+        if is_list and any(isinstance(v, str) and self.interval(v, earlier) for v in values):
+            raise InputError("a list holds single values. Write one claim for each interval.")
+        return Parameter(name, tuple(self.formula(value, earlier) for value in values))
+
+    def scale(self, written: Any) -> Node | Interval | Literal["fixed"]:
+        if _word(written) == "fixed":
+            return "fixed"
+        if _word(written) == "any":
+            return ALL_REALS
+        return self.interval(written, self.known) or self.formula(written, self.known)
+
+    def noises(self, written: Any) -> tuple[Law | NoiseClass, ...]:
+        entries = written if isinstance(written, list | tuple) else [written]
+        if len(entries) > MAX_NOISES:
+            raise InputError(f"noise: a list may have at most {MAX_NOISES} entries.")
+        return tuple(self.noise(entry) for entry in entries if entry is not None)
+
+    def noise(self, written: Any) -> Law | NoiseClass:
+        text = str(written)
+        with _at("noise", text):
+            if not isinstance(written, str | Law):
+                raise InputError("must be a law or a class, in quotes.")
+            for name in NOISE_NAMES:
+                text = re.sub(rf"\b{name}\b", name, text, flags=re.IGNORECASE)
+            text = INFINITY.sub(lambda match: "oo".ljust(len(match[0])), text.replace("()", "  "))
+            head = re.match(r"\s*(\w*)", text)
+            heads = dict.fromkeys((*NOISE_NAMES, head[1] if head else ""))
+            node = parse(text, {**self.functions, **heads})
+            return noise_from(node, self.argument)
+
+    def argument(self, node: Node) -> Node:
+        if isinstance(node, Apply) and node.op == "list":
+            return Apply("list", tuple(self.checked(item, self.declared) for item in node.args))
+        for part in walk(node):
+            if isinstance(part, Apply) and part.op in NOISE_NAMES:
+                raise FormulaError("a number belongs here, not a law.", part.column)
+        return self.checked(node, self.declared)
+
+    def state(self) -> dict[str, tuple[Node, Node]]:
+        found = {}
+        for name, entry in self.states.items():
+            if not isinstance(entry, Mapping) or set(entry) != {"start", "step"}:
+                raise InputError(f'state.{name}: write it as {{ start = "1", step = "…" }}.')
+            with _at(f"state.{name}.start", entry["start"]):
+                start = self.formula(entry["start"], self.declared)
+            with _at(f"state.{name}.step", entry["step"]):
+                found[name] = start, self.formula(entry["step"], {*self.known, "s", "zeta"})
+        return found

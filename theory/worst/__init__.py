@@ -1,0 +1,1 @@
+"""True worst cases: over scales and stopping times, and over noise laws."""

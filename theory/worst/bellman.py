@@ -1,0 +1,227 @@
+"""The best that any predictable scales and any stopping time can do, for a payoff in M and V.
+
+A scale s moves the state from (M, V) to (M + s·ζ, V + s²). With V kept on a lattice of levels, the
+value is found backwards: at each point, the larger of the payoff now and the best mean value after
+one more step. Values between grid points are cubic, held within their neighbours so that a jump in
+the payoff never overshoots. All of this is in floats: it proposes a rule, and proves nothing.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from martingauge.theory.compiled import kernel
+from martingauge.theory.language.floats import Array, evaluate
+from martingauge.theory.laws import Law
+from martingauge.theory.worst.rule import Lattice, Rule
+
+Atoms = tuple[Array, Array]
+Payoff = Callable[[Array, Array], Array | Sequence[Array]]
+FEW_ATOMS = 16
+BLOCK = 200_000  # payoffs held at once
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`values` holds each payoff's mean under `rule`, and `value` their weighted sum."""
+
+    value: float
+    values: Array
+    rule: Rule
+
+
+@lru_cache(maxsize=64)
+def quadrature(law: Law, points: int = 2001, faintest: float = 1e-30) -> Atoms:
+    """The law as atoms: its own, or a fine grid out to where its density falls to `faintest`."""
+    if law.atoms:
+        return law.atom_arrays()
+    low, high = (float(evaluate(end, {})) for end in law.support)
+    ladder = np.geomspace(1e-100, 1e100, 8001)
+    mass = ladder * (law.density(ladder) + law.density(-ladder))
+    if law.family.lattice:
+        rate = -low
+        spread = np.sqrt(-2 * np.log(faintest) * rate) - np.log(faintest)
+        z = low + np.arange(max(0, np.floor(rate - spread)), rate + spread)
+        chances = law.density(z)
+        return z[chances > faintest], chances[chances > faintest]
+    size, far = ladder[mass.argmax()], 1.06 * ladder[mass > faintest][-1]
+    edges = size * np.sinh(
+        np.linspace(*np.arcsinh([max(low, -far), min(high, far)] / size), points)
+    )
+    offsets = np.diff(edges) / (2 * np.sqrt(3))  # two Gauss-Legendre nodes in each cell
+    middles = (edges[1:] + edges[:-1]) / 2
+    z = np.stack([middles - offsets, middles + offsets], axis=1).ravel()
+    chances = law.density(z) * np.repeat(offsets, 2)
+    return z, chances / chances.sum()
+
+
+def solve(
+    payoff: Payoff,
+    lattice: Lattice,
+    noise: Atoms,
+    *,
+    moves: Sequence[int] = (1,),
+    weights: Sequence[float] | Array | None = None,
+    may_stop: bool = True,
+    samples: int = 1,
+    later: tuple[int, Atoms] | None = None,
+) -> Solution:
+    """Maximise the mean of `payoff(M, V)` over rules that take at least one step.
+
+    `moves` lists how many levels one step may climb; a negative move has a negative scale. With
+    `weights`, the payoff returns one array for each weight, and their weighted sum is maximised.
+    For a payoff with jumps, `samples` points in each cell locate them. `later` is a level, and the
+    noise that takes over from there.
+    """
+    levels, cells = len(lattice.variances), 2 * lattice.half + 1
+    channels = np.ones(1) if weights is None else np.asarray(weights, dtype=float)
+    steps = np.asarray(moves, dtype=np.int64)
+    recent = np.zeros((np.abs(steps).max() + 1, len(channels), cells))
+    table = np.zeros((levels, cells), dtype=np.int16)
+    y = lattice.y + lattice.spacing * ((np.arange(samples)[:, None] + 0.5) / samples - 0.5)
+    switch, late_noise = later or (0, noise)
+    end = levels
+    while end > 0:
+        start = max(end - max(BLOCK // y.size, 1), switch if end > switch else 0)
+        m = lattice.widths[start:end, None, None] * y
+        payoffs = np.empty((len(channels), *m.shape))
+        now = payoff(m, lattice.variances[start:end, None, None])
+        for channel, values in enumerate([now] if weights is None else now):
+            payoffs[channel] = values
+        z, chances = (np.array(part, dtype=float) for part in (noise, late_noise)[start >= switch])
+        cell_widths = lattice.widths * lattice.spacing
+        _sweep(
+            payoffs,
+            channels,
+            start,
+            lattice.variances,
+            cell_widths,
+            steps,
+            z,
+            chances,
+            may_stop,
+            recent,
+            table,
+        )
+        end = start
+    values = recent[0, :, lattice.half].copy()
+    return Solution(float(channels @ values), values, Rule(lattice, table))
+
+
+@kernel
+def _add_resampled(values: Array, start: float, stride: float, chance: float, out: Array) -> None:
+    """Add `chance` times `values` at start, start + stride, …; beyond the ends they are flat."""
+    last = len(values) - 1
+    for i in range(len(out)):
+        x = min(max(start + stride * i, 0.0), float(last))
+        k = min(int(x), last - 1)
+        t = x - k
+        a, b, c, d = values[max(k - 1, 0)], values[k], values[k + 1], values[min(k + 2, last)]
+        bend = (2 - t) * (a - 2 * b + c) + (1 + t) * (b - 2 * c + d)
+        cubic = b + t * (c - b) - t * (1 - t) * bend / 6
+        out[i] += chance * min(max(cubic, min(b, c)), max(b, c))
+
+
+@kernel
+def _spread(z: Array, chances: Array, scale: float, stencil: Array) -> None:
+    """Move the law of scale·ζ onto whole cells, keeping its first three moments."""
+    half = len(stencil) // 2
+    for k in range(len(stencil)):
+        stencil[k] = 0.0
+    for atom in range(len(z)):
+        x = min(max(scale * z[atom] + half, 1.0), 2.0 * half - 2.0)
+        k = int(x)
+        t, chance = x - k, chances[atom]
+        stencil[k - 1] -= chance * t * (1 - t) * (2 - t) / 6
+        stencil[k] += chance * (1 + t) * (1 - t) * (2 - t) / 2
+        stencil[k + 1] += chance * (1 + t) * t * (2 - t) / 2
+        stencil[k + 2] -= chance * (1 + t) * t * (1 - t) / 6
+
+
+@kernel
+def _convolve(values: Array, stencil: Array, padded: Array, out: Array) -> None:
+    cells, half = len(values), len(stencil) // 2
+    for i in range(len(padded)):
+        padded[i] = values[min(max(i - half, 0), cells - 1)]
+    for i in range(cells):
+        out[i] = 0.0
+    for k in range(len(stencil)):
+        weight = stencil[k]
+        if weight != 0.0:
+            shifted = padded[k : k + cells]
+            for i in range(cells):
+                out[i] += weight * shifted[i]
+
+
+@kernel
+def _sweep(
+    payoffs: Array,
+    weights: Array,
+    first: int,
+    variances: Array,
+    widths: Array,
+    moves: Array,
+    z: Array,
+    chances: Array,
+    may_stop: bool,
+    recent: Array,
+    table: Array,
+) -> None:
+    """Fill `table` for a block of levels, from the last. `recent` is a ring of values by level."""
+    channels, count, samples, cells = payoffs.shape
+    half, ring, top = cells // 2, len(recent), len(variances) - 1
+    stencils, scales = np.zeros((len(moves), 2 * cells + 1)), np.zeros((len(moves), 1))
+    work = np.zeros((3, 3 * cells))
+    padded, smooth, best = work[0], work[1, :cells], work[2, :cells]
+    onward, chosen = np.zeros((channels, cells)), np.zeros((channels, cells))
+    for level in range(first + count - 1, first - 1, -1):
+        for i in range(cells):
+            best[i] = -np.inf
+        for option in range(len(moves)):
+            move = moves[option]
+            target = level + abs(move)
+            if target > top:
+                continue
+            scale = np.sqrt(variances[target] - variances[level]) / widths[target]
+            scale = scale if move > 0 else -scale
+            stride = widths[level] / widths[target]
+            start = half - stride * half
+            if len(z) > FEW_ATOMS and abs(scale - scales[option, 0]) > 1e-9 * abs(scale):
+                _spread(z, chances, scale, stencils[option])
+                scales[option, 0] = scale
+            for c in range(channels):
+                values, out = recent[target % ring, c], onward[c]
+                for i in range(cells):
+                    out[i] = 0.0
+                if len(z) > FEW_ATOMS:
+                    _convolve(values, stencils[option], padded, smooth)
+                    _add_resampled(smooth, start, stride, 1.0, out)
+                else:
+                    for atom in range(len(z)):
+                        _add_resampled(values, start + scale * z[atom], stride, chances[atom], out)
+            for i in range(cells):
+                gain = 0.0
+                for c in range(channels):
+                    gain += weights[c] * onward[c, i]
+                if not gain <= best[i]:
+                    best[i], table[level, i] = gain, move
+                    for c in range(channels):
+                        chosen[c, i] = onward[c, i]
+        free = level == top or (may_stop and level > 0)
+        for i in range(cells):
+            stops = 0
+            for c in range(channels):
+                recent[level % ring, c, i] = 0.0
+            for sample in range(samples):
+                gain = 0.0
+                for c in range(channels):
+                    gain += weights[c] * payoffs[c, level - first, sample, i]
+                stop = free and not gain < best[i]
+                stops += stop
+                for c in range(channels):
+                    value = payoffs[c, level - first, sample, i] if stop else chosen[c, i]
+                    recent[level % ring, c, i] += value / samples
+            if stops == samples:
+                table[level, i] = 0
