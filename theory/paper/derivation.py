@@ -1,0 +1,88 @@
+"""A derivation: the lines of a calculation, and how its results compare with the printed ones.
+
+A derivation starts from the choices that a proof makes, and lets SymPy do the algebra. Numbers are
+computed from what it arrives at. The printed formula is only ever compared with, so a slip in
+either shows as a disagreement.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+
+from martingauge.theory.language.symbolic import Expr
+
+mu, gamma, a = sp.symbols("mu gamma a", positive=True)
+lam, m, rho, zeta = sp.symbols("lambda m rho zeta", real=True)
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    latex: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`name` is plain text, and `symbol` is LaTeX."""
+
+    name: str
+    symbol: str
+    derived: Expr
+    printed: Expr
+
+    @property
+    def agrees(self) -> bool:
+        return same(self.derived, self.printed)
+
+
+@dataclass(frozen=True)
+class Derivation:
+    title: str
+    lines: tuple[Line, ...]
+    results: Mapping[str, Expr]
+    comparisons: tuple[Comparison, ...] = ()
+
+    @property
+    def agrees(self) -> bool:
+        return all(comparison.agrees for comparison in self.comparisons)
+
+
+def line(text: str, *parts: str | Expr) -> Line:
+    """A sentence, and a display made of LaTeX fragments and SymPy expressions."""
+    return Line(text, " ".join(part if isinstance(part, str) else sp.latex(part) for part in parts))
+
+
+def same(first: Expr, second: Expr) -> bool:
+    """Whether the two are shown equal as rational functions of their transcendental parts.
+
+    True is a proof. False only says that this normal form tells them apart.
+    """
+    letters: dict[Expr, Expr] = {}
+
+    def normal(expr: Expr) -> Expr:
+        if expr.is_Atom:
+            return expr
+        parts = [normal(part) for part in expr.args]
+        if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+            return expr.func(*parts)
+        return letters.setdefault((expr.func, *map(sp.cancel, parts)), sp.Dummy())
+
+    return bool(sp.cancel(normal(first - second)) == 0)
+
+
+def solution(expression: Expr, unknown: Expr) -> Expr:
+    """The root of a fraction whose numerator is of the first degree in `unknown`."""
+    slope, offset = sp.Poly(sp.numer(sp.cancel(expression)), unknown).all_coeffs()
+    return tidy(-offset / slope)
+
+
+def tidy(expression: Expr) -> Expr:
+    """Factored, with a leading minus sign taken into a difference if there is one."""
+    factored = sp.factor(sp.cancel(expression))
+    factors = sp.Mul.make_args(-factored) if factored.could_extract_minus_sign() else ()
+    for factor in factors:
+        base, power = factor.as_base_exp()
+        if power.is_odd and any(term.could_extract_minus_sign() for term in sp.Add.make_args(base)):
+            return -factored / factor * (-base) ** power
+    return factored

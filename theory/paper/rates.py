@@ -1,0 +1,193 @@
+"""The deterministic bandwidth h_w of (18), and the exponents of Lemma 1 and Proposition 1.
+
+h_w is where the expected number of points within h of x reaches the number σ²ψ(h)/w(h)² that
+brings the noise down to the bias. For pure powers this is a Lambert function, and otherwise a
+root. The exponents follow by matching powers of n, with slowly varying factors left aside.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.optimize import brentq
+from scipy.special import wrightomega
+
+from martingauge.theory.errors import InputError
+from martingauge.theory.paper.derivation import Comparison, Derivation, line, solution, tidy
+from martingauge.theory.paper.forms import Form, Real
+
+Curve = Callable[[Any], Any]
+s, kappa = sp.symbols("s kappa", positive=True)
+tau = sp.Symbol("tau", real=True)
+
+
+@cache
+def derivation_lemma1() -> Derivation:
+    e = sp.Symbol("e", positive=True)
+    expected, needed = 1 - e * (tau + 1), 2 * s * e
+    bandwidth = solution(expected - needed, e)
+    results = {"bandwidth": bandwidth, "rate": s * bandwidth}
+    lines = (
+        line(
+            "Try h = n^(−e) in (18), which sets E L(h) equal to ψ(h)/w(h)². Match the powers of n.",
+            expected,
+            "=",
+            needed,
+        ),
+        line("Solve for e.", "e =", bandwidth),
+        line(
+            "So the rate is this, up to a slowly varying factor.", *_power("w(h_w)", -s * bandwidth)
+        ),
+    )
+    comparisons = (
+        Comparison("the exponent of h_w", "e", bandwidth, 1 / (2 * s + tau + 1)),
+        Comparison("the exponent of w(h_w)", "s e", s * bandwidth, s / (2 * s + tau + 1)),
+    )
+    return Derivation("Lemma 1's exponents", lines, results, comparisons)
+
+
+def _power(name: str, exponent: Any) -> tuple[Any, ...]:
+    return name, r"\approx n^{", exponent, "}"
+
+
+@cache
+def derivation_proposition1() -> Derivation:
+    """Section 5.4, from (33), with blocks of length n^y."""
+    y = sp.Symbol("y", positive=True)
+    count = tidy(1 - (tau + 1) * BANDWIDTH_EXPONENT.expr)
+    balanced = solution(count - y - y / kappa, y)
+    delta1 = tidy(count - balanced)
+    delta2 = tidy(-(1 - y / kappa - y).subs(y, count))
+    results = {
+        "delta1": delta1,
+        "delta2": delta2,
+        "kappa_max": solution(delta2, kappa),
+        "largest_p": tidy(delta2 / RATE_EXPONENT.expr),
+    }
+    lines = (
+        line("By Lemma 1, the window holds this many points.", *_power("nP", count)),
+        line(
+            "With blocks of length q, (33) bounds the chance of failure.",
+            r"\varphi_n = 4\exp(-C nP/q) + 2n\beta_{q/2}/q",
+        ),
+        line("Geometric mixing: balance nP/q against q^(1/κ).", *_power("q", balanced)),
+        line("Both exponents then grow like n to this power.", r"\delta_1 =", delta1),
+        line(
+            "Arithmetic mixing: take q just under nP. The second term, n·q^(−1/κ − 1), is left.",
+            r"\delta_2 =",
+            delta2,
+        ),
+        line("It vanishes only for fast enough mixing.", r"\kappa <", results["kappa_max"]),
+    )
+    share = 2 * s / (2 * s + tau + 1)
+    comparisons = (
+        Comparison("δ₁", r"\delta_1", delta1, share / (kappa + 1)),
+        Comparison("δ₂", r"\delta_2", delta2, share * (1 / kappa - (tau + 1) / (2 * s))),
+        Comparison("the range of κ", r"\kappa_{\max}", results["kappa_max"], 2 * s / (tau + 1)),
+    )
+    return Derivation("Proposition 1's exponents", lines, results, comparisons)
+
+
+def _require(s: Real, tau: Real, kappa: Real = 1) -> None:
+    if not (0 < s <= 1 and tau >= -1 and kappa > 0):
+        raise InputError("the allowed ranges are 0 < s <= 1, tau >= -1 and kappa > 0.")
+
+
+def _require_limit(s: Real, tau: Real) -> None:
+    _require(s, tau)
+    if tau == -1:
+        raise InputError("at tau = -1 every kappa is allowed, so there is no largest one.")
+
+
+def _proposition1(symbol: str, name: str, require: Callable[..., None] = _require) -> Form:
+    return Form(symbol, lambda: derivation_proposition1().results[name], require)
+
+
+BANDWIDTH_EXPONENT = Form("e", lambda: derivation_lemma1().results["bandwidth"], _require)
+RATE_EXPONENT = Form("s e", lambda: derivation_lemma1().results["rate"], _require)
+DELTA1 = _proposition1(r"\delta_1", "delta1")
+DELTA2 = _proposition1(r"\delta_2", "delta2")
+KAPPA_MAX = _proposition1(r"\kappa_{\max}", "kappa_max", _require_limit)
+#: Below this p, φ_n is smaller than w(h_w)^p, as the proof of Corollary 1 needs.
+LARGEST_P = _proposition1(r"p_{\max}", "largest_p")
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The modulus w(h) = r·h^s·slow_w(h), and the design's mass c·h^(τ+1)·slow_x(h) within h.
+
+    `marginal` gives that mass outright. The functions take arrays. w and the mass must not fall.
+    """
+
+    s: float
+    tau: float = 0.0
+    r: float = 1.0
+    c: float = 1.0
+    sigma: float = 1.0
+    b: float = 1.0
+    h0: float = 1.0
+    slow_w: Curve | None = None
+    slow_x: Curve | None = None
+    marginal: Curve | None = None
+
+    def __post_init__(self) -> None:
+        _require(self.s, self.tau)
+        for name in ("r", "c", "sigma", "b", "h0"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise InputError(f"{name} must be a positive number.")
+
+    def w(self, h: Any) -> Any:
+        return self.r * h**self.s * (self.slow_w(h) if self.slow_w else 1)
+
+    def mass(self, h: Any) -> Any:
+        if self.marginal:
+            return self.marginal(h)
+        return self.c * h ** (self.tau + 1) * (self.slow_x(h) if self.slow_x else 1)
+
+    def psi(self, h: Any) -> Any:
+        return 1 + self.b * np.log(self.h0 / h)
+
+    def needed(self, h: Any) -> Any:
+        """H_w ≤ h exactly when at least this many points lie within h."""
+        return self.sigma**2 * self.psi(h) / self.w(h) ** 2
+
+    @property
+    def smallest_n(self) -> float:
+        """h_w exists from this n on."""
+        return float(self.needed(self.h0) / self.mass(self.h0))
+
+    def h_w(self, n: float) -> float:
+        if not n >= self.smallest_n:
+            raise InputError(f"h_w does not exist at n = {n:g}: it needs n >= {self.smallest_n:g}.")
+        if self.slow_w or self.slow_x or self.marginal:
+            return self.crossing(lambda h: self.mass(h) / self.needed(h), 1 / n)
+        steep = (2 * self.s + self.tau + 1) / self.b
+        psi = wrightomega(math.log(steep * n / self.smallest_n) + steep) / steep
+        return self.h0 * min(1.0, math.exp((1 - psi) / self.b))
+
+    def rate(self, n: float) -> float:
+        return float(self.w(self.h_w(n)))
+
+    def local_slope(self, n: float) -> float:
+        """The derivative of log w(h_w) in log n."""
+        h = self.h_w(n) * np.exp([0, -1e-4, -2e-4])  # one-sided, since h_w may be h0
+        differences = np.array([3, -4, 1])
+        sizes = self.needed(h) / self.mass(h)
+        return float(differences @ np.log(self.w(h)) / (differences @ np.log(sizes)))
+
+    def crossing(self, rising: Curve, level: float) -> float:
+        """Where a function that rises from 0 reaches `level`, or h0 if it stays below."""
+
+        def excess(depth: float) -> float:
+            return float(rising(self.h0 * math.exp(-depth)) / level - 1)
+
+        if excess(0) <= 0:
+            return self.h0
+        deep = 1.0
+        while excess(deep) > 0:
+            deep *= 2
+        return self.h0 * math.exp(-brentq(excess, 0, deep, xtol=1e-14, rtol=1e-15))
