@@ -1,0 +1,65 @@
+"""The data in time order, and the curves that are fitted to them.
+
+Rows that share a time form one moment, and no method separates them. Time is rescaled to [0, 1].
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from martingauge.estimators.quantile.solver import Floats, Indices
+
+Mask = NDArray[np.bool_]
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows sorted by `time`, which lies in [0, 1]."""
+
+    x: Floats
+    y: Floats
+    time: Floats
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The first row of each moment, and then the number of rows."""
+        return np.append(np.flatnonzero(np.diff(self.time, prepend=-1.0)), len(self.y))
+
+    @cached_property
+    def moments(self) -> Floats:
+        """The distinct times."""
+        return self.time[self.starts[:-1]]
+
+    @cached_property
+    def moment_of_row(self) -> Indices:
+        return np.repeat(np.arange(len(self.moments)), np.diff(self.starts))
+
+    def rows(self, kept: Mask) -> "Sample":
+        return Sample(self.x[kept], self.y[kept], self.time[kept])
+
+    def folds(self, run: int) -> list[Mask]:
+        """The rows that each fold holds out: runs of `run` moments, dealt to the folds in turn."""
+        fold = self.moment_of_row // run % FOLDS
+        return [fold == k for k in range(fold.max() + 1)] if fold.max() else []
+
+    def residuals(self, coef: Floats) -> Floats:
+        """y - x'b, given a row of coefficients for each row of data."""
+        return np.asarray(self.y - np.einsum("ij,ij->i", self.x, coef))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Coefficients at some knots, joined by lines or, if `steps`, constant up to the next knot."""
+
+    knots: Floats
+    values: Floats
+    steps: bool = False
+
+    def __call__(self, time: Floats) -> Floats:
+        if self.steps:
+            return self.values[np.searchsorted(self.knots[1:], time, side="right")]
+        return np.column_stack([np.interp(time, self.knots, column) for column in self.values.T])

@@ -1,0 +1,140 @@
+"""The default estimate: spun Haar and spun adaptive partitions, stacked by cross-validation.
+
+Every width and every penalty is a candidate. Each gets a weight that falls exponentially with its
+held-out check loss, which is steadier than picking the winner.
+
+Holding out single points is the sharpest test when errors are independent, but under dependence it
+rewards a curve for following the noise. So a pilot fit's residuals are tested for autocorrelation.
+If they show any, whole runs of points are held out, and the runs grow until they are several times
+longer than the memory of the residuals.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import rank_filter
+from scipy.special import softmax
+from scipy.stats import rankdata
+
+from martingauge.estimators.quantile.forest import Cells, Forest, fewest_rows, plant
+from martingauge.estimators.quantile.sample import FOLDS, Curve, Mask, Sample
+from martingauge.estimators.quantile.solver import Floats, check_loss
+
+PENALTIES = 2.0 ** np.arange(-1, 8)  # for each coefficient, in units of one row's typical loss
+PILOT_PENALTY = 4.0
+TEMPERATURE = 3.0  # of the candidates' weights, in the same unit
+SIGNIFICANT = 2.5  # standard errors of a rank autocorrelation
+MEMORIES_IN_RUN = 4
+MOST_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Stack:
+    curve: Curve
+    width: float  # the spun Haar width that cross-validation favours, in moments
+    adaptive_share: float  # the weight on the adaptive partitions
+    run: int  # the length of the held-out runs, in moments
+
+
+def typical_loss(residual: Floats, tau: float) -> float:
+    """The mean check loss, with the largest twentieth of the residuals clipped. Never zero."""
+    cap = np.quantile(abs(residual), 0.95) or np.inf
+    return max(float(check_loss(np.clip(residual, -cap, cap), tau).mean()), 1e-100)
+
+
+def rank_autocorrelation(sample: Sample, residual: Floats) -> float:
+    """The correlation between the ranks of residuals at one moment and at the next."""
+    ranks = rankdata(residual.round(12)) - (len(residual) + 1) / 2  # rounding errors are ties
+    sums = np.add.reduceat(ranks, sample.starts[:-1])
+    return float(sums[1:] @ sums[:-1] / (sums @ sums or 1))
+
+
+def stray_rows(sample: Sample) -> Mask:
+    """Rows far from a rough moving median, where at most one of their neighbours is too.
+
+    The quantile of a tiny cell is one of its rows, so such a row would put a spike in the curve.
+    """
+    width, everything = 16 * sample.x.shape[1], np.ones(len(sample.y), bool)
+    rough = Forest.fit(sample, 0.5, plant(len(sample.moments), width, 2), everything, ~everything)
+    distance = abs(sample.residuals(rough.haar(width)[sample.moment_of_row]))
+    return np.asarray(distance > 4 * rank_filter(distance, -3, size=13, mode="mirror") + 1e-12)
+
+
+def _cells(sample: Sample, most_trees: int) -> Cells:
+    """Large samples get fewer trees, since the luck of a shift matters less in wide cells."""
+    (n, p), moments = sample.x.shape, len(sample.moments)
+    trees = int(np.clip(most_trees * (4000 / n) ** 0.5, most_trees / 4, most_trees))
+    return plant(moments, max(1.5, fewest_rows(p) * moments / n), trees)
+
+
+def _whole_forest(sample: Sample, tau: float, stray: Mask) -> Forest:
+    return Forest.fit(sample, tau, _cells(sample, 16), np.ones(len(sample.y), bool), stray)
+
+
+def _pilot(sample: Sample, tau: float, forest: Forest) -> tuple[float, int]:
+    """The unit of the penalties and a first run length, from a fit that needs no tuning."""
+    rows, p, moments = sample.moment_of_row, sample.x.shape[1], len(sample.moments)
+    residual = sample.residuals(forest.haar(16 * p)[rows])
+    for _ in range(2):
+        unit = p * typical_loss(residual, tau)
+        residual = sample.residuals(forest.adaptive(PILOT_PENALTY * unit)[rows])
+    dependent = rank_autocorrelation(sample, residual) * moments**0.5 > SIGNIFICANT
+    return unit, round(moments ** (1 / 3)) if dependent else 1
+
+
+def held_out_run(sample: Sample, tau: float) -> int:
+    """How many consecutive moments a fold should hold out: 1 unless errors look dependent."""
+    return _pilot(sample, tau, _whole_forest(sample, tau, stray_rows(sample)))[1]
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    widths: Floats
+    penalties: Floats
+
+    def __len__(self) -> int:
+        return len(self.widths) + len(self.penalties)
+
+    def estimate(self, forest: Forest, index: int) -> Floats:
+        if index < len(self.widths):
+            return forest.haar(self.widths[index])
+        return forest.adaptive(self.penalties[index - len(self.widths)])
+
+    def scores(self, sample: Sample, tau: float, run: int, stray: Mask) -> Floats:
+        """Minus each candidate's held-out loss, over the temperature."""
+        cells, residuals = _cells(sample, 8), np.empty((len(self), len(sample.y)))
+        for held in sample.folds(run):
+            forest, test = Forest.fit(sample, tau, cells, ~held, stray), sample.rows(held)
+            moments = sample.moment_of_row[held]
+            for index, row in enumerate(residuals):
+                row[held] = test.residuals(self.estimate(forest, index)[moments])
+        losses = np.array([check_loss(row, tau).sum() for row in residuals])
+        unit = typical_loss(residuals[losses.argmin()], tau)
+        return np.asarray((losses.min() - losses) / (TEMPERATURE * unit))
+
+
+def stack(sample: Sample, tau: float) -> Stack:
+    """Tune and fit. The columns of x should be centred and of order 1, and so should y."""
+    # A fill value such as 1e30 would swamp the sums of losses; only its side matters to a quantile.
+    fence = 1e6 * np.quantile(abs(sample.y), 0.98, method="lower") or np.inf
+    sample = replace(sample, y=np.clip(sample.y, -fence, fence))
+    moments, stray = len(sample.moments), stray_rows(sample)
+    forest = _whole_forest(sample, tau, stray)
+    unit, run = _pilot(sample, tau, forest)
+    widths = 2 ** np.arange(np.log2(moments) + 1.5, forest.cells.octave.min(), -0.5)
+    candidates = _Candidates(widths, PENALTIES * unit)
+    for passes in range(1, MOST_PASSES + 1):
+        scores = candidates.scores(sample, tau, run, stray)
+        weights = np.where(scores > -12, np.exp(scores), 0)
+        weights /= weights.sum()
+        coef = np.zeros((moments, sample.x.shape[1]))
+        for index in np.flatnonzero(weights):
+            coef += weights[index] * candidates.estimate(forest, int(index))
+        rho = rank_autocorrelation(sample, sample.residuals(coef[sample.moment_of_row]))
+        needed = min(MEMORIES_IN_RUN * 2 * rho / (1 - rho), moments / (4 * FOLDS))
+        if run == 1 or needed < 1.5 * run or passes == MOST_PASSES:
+            break
+        run = round(needed)
+    width = np.exp(softmax(scores[: len(widths)]) @ np.log(widths))
+    share = weights[len(widths) :].sum()
+    return Stack(Curve(sample.moments, coef), float(width), float(share), run)
