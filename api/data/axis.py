@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,10 @@ class Axis:
 
     name: str
     is_date: bool = False
+
+    @property
+    def scale(self) -> Literal["date", "linear"]:
+        return "date" if self.is_date else "linear"
 
     def parse(self, values: Iterable[object]) -> NDArray[np.float64]:
         """The floats for points that a user gave, as text, numbers or dates."""
