@@ -90,8 +90,11 @@ FAMILIES = {
         log_mgf="abs(theta*c) + log((1 - exp(-2*abs(theta*c))) / (2*abs(theta*c)))",
         sigma="c/sqrt(3)",
         sampler=Sampler("Uniform", {"lower": "-c", "upper": "c"}),
-        tilted=Sampler(  # the inverse distribution function; theta must not be 0
-            "Uniform", UNIT, "(abs(theta*c) + log(1 - u + u*exp(-2*abs(theta*c)))) / theta"
+        tilted=Sampler(  # the inverse distribution function, whose first term is 0 at theta = 0
+            "Uniform",
+            UNIT,
+            "(abs(theta*c) + log(1 - u*(1 - exp(-2*abs(theta*c))))) / (theta + (theta == 0))"
+            " + (theta == 0)*c*(2*u - 1)",
         ),
     ),
     "laplace": Family(

@@ -1,0 +1,153 @@
+"""The martingale M = Σ s·ζ of the claim language, as a process.
+
+Each scale s is computed before its ζ is drawn, and from the past alone. The user's formulas keep
+the claim language's ties and undefined values. A stop that is undefined does not hold.
+
+Our own lines and the user's formulas share one model, so each name of the user's that one of ours
+could shadow is marked with a prime there, which no parsed name contains.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from martingauge.sim import table
+from martingauge.sim.noise import noise_lines
+from martingauge.sim.process import Given, Process, careful, formula
+from martingauge.sim.steps import Drawable, Runner
+from martingauge.sim.tilting import log_weights
+from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.language import Name, Node, names, parse, substitute
+from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import STATISTICS, number
+from martingauge.theory.laws import Law
+from martingauge.theory.worst.rule import Rule
+
+#: The log of a path's weight, which undoes the tilt. Ask for it like a statistic.
+LOG_WEIGHT = "log weight"
+PAST = (*STATISTICS, "last")
+OURS = {
+    *("s", "zeta", "u", "sum", "theta", "choice", "rung", "rungs", "tilts", "time", "start"),
+    *("atoms", "values", "cuts", "aliases"),
+    *("level", "move", "stride", "moves", "variances", "cells", "half"),
+}
+STEPS = {
+    "M": "M + s*zeta",
+    "V": "V + s**2",
+    "Q": "Q + (s*zeta)**2",
+    "Mmax": "max(Mmax, M)",
+    "Mabs": "max(Mabs, abs(M))",
+    "T": "T + 1",
+    "last": "zeta",
+    "sum": "sum + zeta",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Martingale(Drawable):
+    """`noise` is a law, or a centred PyMC distribution such as `pm.Logistic.dist()`.
+
+    A `Rule` as the scale brings its own stop. `state` maps a name to its start and its step.
+    `tilt` is a tilt of ζ, or a tuple of them of which each path picks one. W needs the `variance`
+    of a PyMC distribution. Formulas may be given as text.
+    """
+
+    noise: Law | Any
+    scale: Node | str | Rule = "1"
+    stop: Node | str | None = None
+    state: Mapping[str, tuple[Node | str, Node | str]] = field(default_factory=dict)
+    params: Mapping[str, float] = field(default_factory=dict)
+    tilt: float | tuple[float, ...] = 0.0
+    variance: float | None = None
+
+    @property
+    def tilts(self) -> tuple[float, ...]:
+        return tuple(map(float, np.atleast_1d(self.tilt)))
+
+    @property
+    def max_weight(self) -> float:
+        untilted = self.tilts.count(0.0)
+        return len(self.tilts) / untilted if untilted else np.inf
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        unknown = () if isinstance(self.noise, Law) or self.variance is not None else ("W",)
+        return (*(name for name in PAST if name not in unknown), *self.state, LOG_WEIGHT)
+
+    def model(self, n: int) -> Any:
+        return self.process(n).model(n)
+
+    def prepare(self, n: int, names: tuple[str, ...]) -> Runner:
+        inner = {name: self._inner(name) for name in names if name != LOG_WEIGHT}
+        weighted = LOG_WEIGHT in names and any(self.tilts)
+        needed = {*inner.values(), *(("sum", "T") if weighted else ())} or {"T"}
+        run, law = self.process(n).prepare(n, tuple(sorted(needed))), self._law(n)
+
+        def draw(rng: np.random.Generator, size: int, whole: bool) -> dict[str, Array]:
+            values = run(rng, size, whole)
+            result = {name: values[ours] for name, ours in inner.items()}
+            if weighted and law:
+                result[LOG_WEIGHT] = log_weights(law, self.tilts, values["sum"], values["T"])
+            elif LOG_WEIGHT in names:
+                result[LOG_WEIGHT] = np.zeros((size, n) if whole else size)
+            return result
+
+        return draw
+
+    def process(self, n: int) -> Process:
+        law = self._law(n)
+        if law is None and any(self.tilts):
+            raise InputError("only a named law can be tilted, not a PyMC distribution.")
+        noise = noise_lines(law, self.tilts) if law else Process((), (("zeta", Given(self.noise)),))
+        steps = {name: formula(source) for name, source in STEPS.items()}
+        if law and (law.atoms or law.family.lattice):
+            steps["M"] = careful(steps["M"])  # so that a sum which cancels is exactly 0
+        if law or self.variance is not None:
+            variance = law.variance if law else number(self.variance or 0)
+            steps["W"] = substitute(formula("W + s**2*variance"), {"variance": variance})
+        if isinstance(self.scale, Rule):
+            process = table.scale_lines(self.scale)
+        else:
+            process = Process.of(step={"s": self._formula(self.scale, "scale")})
+        process = process.then(
+            start={**dict(noise.start), **dict.fromkeys(steps, number(0))},
+            params={**noise.params, **{self._inner(x): float(v) for x, v in self.params.items()}},
+            tables=noise.tables,
+        )
+        process = self._with_states(process.then(step=dict(noise.step)), steps)
+        if isinstance(self.scale, Rule):
+            process = table.with_stop(process)
+        return process if self.stop is None else process.then(stop=self._formula(self.stop, "stop"))
+
+    def _with_states(self, process: Process, steps: Mapping[str, Node]) -> Process:
+        """The user's steps all read the values from before the step, so they are kept aside."""
+        starts, aside, updates = {}, {}, {}
+        for name, (start, step) in self.state.items():
+            starts[self._inner(name)] = self._formula(start, f"start of {name}")
+            aside[f"next {name}"] = self._formula(step, f"step of {name}", ("s", "zeta"))
+            updates[self._inner(name)] = Name(f"next {name}")
+        return process.then(start=starts, step={**aside, **updates, **steps})
+
+    def _law(self, n: int) -> Law | None:
+        if not isinstance(self.noise, Law):
+            return None
+        values = {"n": n, **self.params}
+        for name in sorted(names(*self.noise.args) - values.keys()):
+            raise InputError(f"the noise uses {name!r}, which has no value.{nearest(name, values)}")
+        return self.noise.at({name: values[name] for name in names(*self.noise.args)})
+
+    def _inner(self, name: str) -> str:
+        users = name in self.params or name in self.state
+        return f"{name}'" if users and name in OURS else name
+
+    def _formula(self, source: Node | str, role: str, also: tuple[str, ...] = ()) -> Node:
+        node = parse(source) if isinstance(source, str) else source
+        known = {*self.outputs, *self.params, "n", *also}
+        for name in sorted(names(node) - known):
+            raise InputError(f"the {role} may not use {name!r}.{nearest(name, known)}")
+        marked = {name: Name(self._inner(name)) for name in names(node) if name not in also}
+        return careful(substitute(node, marked))

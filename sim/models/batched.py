@@ -1,0 +1,99 @@
+"""Run any model of one step on a batch of paths, through PyMC's own compiler.
+
+The graph is given a leading axis of paths, and each random variable a draw of its own on every
+path. Python then drives the steps, and drops the paths that have stopped.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.pytensorf import compile as compile_graph
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
+from pytensor.graph.replace import clone_replace, vectorize_graph
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.scan.op import Scan
+from pytensor.tensor.random.op import RandomVariable
+
+from martingauge.sim.kernels import PYTENSOR_LOCK
+from martingauge.sim.models.graph import StepGraph, is_random
+from martingauge.theory.errors import InputError
+from martingauge.theory.language.floats import Array
+
+
+def with_axis(outputs: Sequence[Any], batched: Mapping[Any, Any], size: Any) -> list[Any]:
+    """`outputs` with a leading axis of this size, which the values of `batched` have already."""
+    batched = dict(batched)
+    for node in list(toposort(outputs, blockers=list(batched))):
+        for variable in filter(is_random, node.outputs):
+            batched[variable] = _draws(variable, batched, size)
+    results = vectorize_graph(list(outputs), batched)
+    return [
+        new if new.ndim > old.ndim else pt.broadcast_to(new, (size, *new.shape))
+        for old, new in zip(outputs, results, strict=True)
+    ]
+
+
+def _draws(variable: Any, batched: Mapping[Any, Any], size: Any) -> Any:
+    node, op = variable.owner, variable.owner.op
+    if isinstance(op, RandomVariable):
+        params = with_axis(op.dist_params(node), batched, size)
+        given = op.size_param(node)
+        shape = (size, *given) if isinstance(given.type, pt.TensorType) else None
+        stream = pytensor.shared(np.random.default_rng())
+        return op.make_node(stream, shape, *params).outputs[1]
+    inner = op.inner_outputs[variable.index]
+    if not any(part.owner and isinstance(part.owner.op, Scan) for part in ancestors([inner])):
+        opened = clone_replace(inner, dict(zip(op.inner_inputs, node.inputs, strict=True)))
+        return with_axis([opened], batched, size)[0]
+    if batched.keys() & set(ancestors(node.inputs)):
+        raise InputError(f"{op} draws in a loop of its own, so its parameters must be constants.")
+    return change_dist_size(variable, (size,), expand=True)
+
+
+class Batched:
+    def __init__(self, graph: StepGraph, n: int, names: Sequence[str]) -> None:
+        self.n, self.names = n, names
+        size = pt.lscalar("paths")
+        state = {
+            old: pt.tensor(dtype=old.dtype, shape=(None, *old.type.shape))
+            for old in graph.before.values()
+        }
+        start = with_axis(list(graph.start.values()), {}, size)
+        after = [graph.stop, *graph.outputs(names), *(graph.after[name] for name in graph.before)]
+        step = with_axis(after, state, size)
+        self.streams = find_rng_nodes(start + step)
+        self.start, self.step = (
+            _compiled([size], start),
+            _compiled([size, *state.values()], step),
+        )
+
+    def __call__(self, rng: np.random.Generator, size: int, whole: bool) -> dict[str, Array]:
+        with PYTENSOR_LOCK:
+            reseed_rngs(self.streams, int(rng.integers(2**63)))
+            state, running = self.start(size), np.arange(size)
+            latest: list[Array] = []
+            history = []
+            for _ in range(self.n):
+                if running.size:
+                    stopped, *results = self.step(running.size, *state)
+                    values, state = results[: len(self.names)], results[len(self.names) :]
+                    latest = latest or [np.empty(value.shape) for value in values]
+                    for kept, value in zip(latest, values, strict=True):
+                        kept[running] = value
+                    running, state = running[~stopped], [part[~stopped] for part in state]
+                if whole:
+                    history.append([kept.copy() for kept in latest])
+        if whole:
+            latest = [np.stack(times, axis=1) for times in zip(*history, strict=True)]
+        return dict(zip(self.names, latest, strict=True))
+
+
+def _compiled(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Numba will use object mode")
+        return compile_graph(inputs, outputs, mode="NUMBA", on_unused_input="ignore")

@@ -1,0 +1,67 @@
+"""Run a process's lines inside a PyMC model, which makes them a model of one step."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomGeneratorType
+
+from martingauge.sim.models.graph import is_random
+from martingauge.sim.models.operations import PYTENSOR
+from martingauge.sim.process import Draw, Given, Line, Process
+from martingauge.sim.steps import StepModel, Values
+from martingauge.theory.errors import InputError
+from martingauge.theory.language import Node
+
+
+def step_model(process: Process, n: int) -> StepModel:
+    def compute(node: Node, values: Values) -> Any:
+        look_ups = {name: partial(_look_up, values[name]) for name in process.tables}
+        return PYTENSOR.extended(look_ups).evaluate(node, values)
+
+    def run(lines: tuple[Line, ...], before: Values) -> Values:
+        values = dict(before)
+        for name, line in lines:
+            if isinstance(line, Given):
+                value = _registered_copy(name, line.variable)
+            elif isinstance(line, Draw):
+                arguments = {key: compute(node, values) for key, node in line.arguments}
+                value = getattr(pm, line.distribution)(name, **arguments)
+            else:
+                value = compute(line, values)
+            values[name] = value.astype("float64")
+        return {name: values[name] for name, _ in lines}
+
+    numbers = {name: float(value) for name, value in {"n": n, **process.params}.items()}
+    stop = partial(compute, process.stop) if process.stop else None
+    start, step = partial(run, process.start), partial(run, process.step)
+    return StepModel(start, step, stop, {**numbers, **process.tables})
+
+
+def _look_up(table: Any, index: Any) -> Any:
+    return table[index.astype("int64")].astype("float64")
+
+
+def _registered_copy(name: str, variable: Any) -> Any:
+    """An independent copy of a `.dist()` or of an expression in such, as part of the model."""
+    streams = [
+        part
+        for part in (ancestors([variable]) if hasattr(variable, "owner") else ())
+        if part.owner is None and isinstance(part.type, RandomGeneratorType)
+    ]
+    if not streams or variable.ndim:
+        raise InputError("noise must be a law, or a scalar PyMC one such as pm.Logistic.dist().")
+    fresh = {stream: pytensor.shared(np.random.default_rng()) for stream in streams}
+    copy = graph_replace(variable, fresh)
+    # What feeds a composite distribution, such as a mixture's components, is a part of it.
+    parts = [part for part in ancestors([copy]) if is_random(part)]
+    composite = [part for part in parts if not isinstance(part.owner.op, RandomVariable)]
+    own = [part for part in ancestors([copy], blockers=composite) if is_random(part)]
+    for index, part in enumerate(reversed(own)):
+        pm.modelcontext(None).register_rv(part, name if part is copy else f"{name} {index}")
+    return copy

@@ -1,0 +1,178 @@
+"""Translate the graph of one step into the source of a scalar numba loop.
+
+Each node of the graph becomes one assignment. Only names made here, the templates below and
+numbers are written, so no text of a user's can reach the source.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.basic import ScalarFromTensor
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.subtensor import Subtensor
+
+from martingauge.sim.models.graph import StepGraph
+
+INFIX = {"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "AND": "&", "OR": "|"}
+INFIX |= {"LT": "<", "LE": "<=", "GT": ">", "GE": ">=", "EQ": "==", "NEQ": "!="}
+FORMS = {
+    **{name: f"math.{name.lower()}({{0}})" for name in ("Exp", "Expm1", "Log", "Log1p", "Sqrt")},
+    **{name: f"math.{name.lower()}({{0}})" for name in ("Sin", "Cos", "Sinh", "Cosh", "Tanh")},
+    **{name: f"math.{name.lower()}({{0}})" for name in ("Erf", "Erfc", "Gamma")},
+    **{name: f"np.{name.lower()}({{0}})" for name in ("Floor", "Ceil", "Sign")},
+    "GammaLn": "math.lgamma({0})",
+    "Abs": "abs({0})",
+    "Neg": "-{0}",
+    "Sqr": "{0} * {0}",
+    "Pow": "{0} ** {1}",
+    "Reciprocal": "1.0 / {0}",
+    "Sigmoid": "1.0 / (1.0 + math.exp(-{0}))",
+    "Identity": "{0}",
+    "Invert": "~{0}",
+    "IsNan": "{0} != {0}",
+    "Switch": "select({0} != 0, {1}, {2})",
+    "Maximum": "select(({0} >= {1}) | ({0} != {0}), {0}, {1})",
+    "Minimum": "select(({0} <= {1}) | ({0} != {0}), {0}, {1})",
+    "Clip": "select({0} < {1}, {1}, select({0} > {2}, {2}, {0}))",
+}
+FORMS |= {"ScalarMaximum": FORMS["Maximum"], "ScalarMinimum": FORMS["Minimum"]}
+CASTS = {"float64": "1.0 * {0}", "int64": "np.int64({0})", "bool": "{0} != 0"}
+#: By PyTensor's name for a distribution, with its parameters in PyTensor's order.
+DRAWS = {
+    "normal": "{0} + {1} * rng.standard_normal()",
+    "uniform": "{0} + ({1} - {0}) * rng.random()",
+    "exponential": "{0} * rng.standard_exponential()",
+    "laplace": "{0} + {1} * (rng.standard_exponential() - rng.standard_exponential())",
+    "poisson": "rng.poisson(1.0 * {0})",
+    "t": "{1} + {2} * rng.standard_t(1.0 * {0})",
+    "gamma": "{1} * rng.standard_gamma(1.0 * {0})",
+    "logistic": "rng.logistic(1.0 * {0}, 1.0 * {1})",
+    "bernoulli": "np.int64(rng.random() < {0})",
+}
+LOOP = """\
+import math
+
+import numpy as np
+
+from martingauge.sim.kernels import select
+from martingauge.theory.compiled import kernel
+
+
+@kernel
+def loop(rng, n, whole, out, constants{tables}):
+    {constants}
+    for path in range(out.shape[1]):
+        {start}
+        time = 0
+        while True:
+            {step}
+            if whole:
+                {record}
+            time += 1
+            if {stop} | (time == n):
+                break
+        time = time if whole else 0
+        while time < out.shape[2]:
+            {record_again}
+            time += 1
+"""
+
+
+class UntranslatableError(Exception):
+    """The graph holds something that a scalar loop cannot do."""
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.names: dict[Any, str] = {}
+
+    def name(self, variable: Any) -> str:
+        if variable in self.names:
+            return self.names[variable]
+        if not isinstance(variable, Constant) or variable.type.ndim:
+            raise UntranslatableError(variable)
+        value = variable.data.item()
+        return f"({value!r})" if math.isfinite(value) else f"(np.{value})".replace("np.-", "-np.")
+
+    def lines(self, outputs: Sequence[Any]) -> list[str]:
+        lines = []
+        for node in list(toposort(outputs, blockers=list(self.names))):
+            expression = self.expression(node)
+            self.names[node.outputs[-1]] = name = f"v{len(self.names)}"
+            lines += self.guard(node) + [f"{name} = {expression}"]
+        return lines
+
+    def guard(self, node: Any) -> list[str]:
+        if not isinstance(node.op, Subtensor):
+            return []
+        table, index = map(self.name, node.inputs)
+        return [f"if ({index} < -len({table})) | ({index} >= len({table})): raise IndexError"]
+
+    def expression(self, node: Any) -> str:
+        op, result = node.op, node.outputs[-1]
+        if getattr(result.type, "ndim", None) != 0:
+            raise UntranslatableError(op)
+        if isinstance(op, RandomVariable) and op.name in DRAWS:
+            return DRAWS[op.name].format(*map(self.name, op.dist_params(node)))
+        inputs = [self.name(variable) for variable in node.inputs]
+        if isinstance(op, ScalarFromTensor):
+            return inputs[0]
+        if isinstance(op, Subtensor) and len(inputs) == 2:
+            return "{}[{}]".format(*inputs)
+        kind = type(op.scalar_op).__name__ if isinstance(op, Elemwise) else ""
+        if kind == "Cast" and result.dtype in CASTS:
+            return CASTS[result.dtype].format(*inputs)
+        if kind == "Pow":  # numba's power of a whole number is whole, whatever the exponent's sign
+            inputs[0] = "(" + CASTS.get(result.dtype, "{0}").format(inputs[0]) + ")"
+        if result.dtype == "bool" and kind in ("Add", "Mul"):
+            kind = {"Add": "OR", "Mul": "AND"}[kind]
+        if kind in INFIX:
+            return f" {INFIX[kind]} ".join(inputs)
+        if kind in FORMS:
+            return FORMS[kind].format(*inputs)
+        raise UntranslatableError(op)
+
+
+def translate(graph: StepGraph, names: Sequence[str], inputs: Sequence[Any]) -> str:
+    """The loop reads the scalar `inputs` from one array, and takes the others as tables."""
+    writer = _Writer()
+    scalars = [variable for variable in inputs if variable.ndim == 0]
+    tables = {f"table{i}": x for i, x in enumerate(x for x in inputs if x.ndim)}
+    state = {f"state{i}": name for i, name in enumerate(graph.before)}
+    if any(x.ndim for x in graph.before.values()) or any(x.ndim > 1 for x in inputs):
+        raise UntranslatableError("the state must be scalars, and tables vectors")
+    writer.names |= {variable: f"c{i}" for i, variable in enumerate(scalars)}
+    writer.names |= {variable: name for name, variable in tables.items()}
+    writer.names |= {graph.before[name]: slot for slot, name in state.items()}
+    constants = [
+        f"c{i} = " + CASTS["float64" if "float" in x.dtype else "int64"].format(f"constants[{i}]")
+        for i, x in enumerate(scalars)
+    ]
+    start = writer.lines(list(graph.start.values()))
+    start += [f"{slot} = {writer.name(graph.start[name])}" for slot, name in state.items()]
+    outputs = graph.outputs(names)
+    if any(output.ndim for output in outputs):
+        raise UntranslatableError("the outputs must be scalars")
+    step = [line for draw in graph.draws for line in writer.lines([draw])]
+    step += writer.lines([*outputs, *(graph.after[name] for name in graph.before), graph.stop])
+    step += [f"out{i} = {writer.name(output)}" for i, output in enumerate(outputs)]
+    step += [f"next_{slot} = {writer.name(graph.after[name])}" for slot, name in state.items()]
+    step += [f"{slot} = next_{slot}" for slot in state]
+    record = [f"out[{i}, path, time] = out{i}" for i in range(len(outputs))]
+    return LOOP.format(
+        tables="".join(f", {name}" for name in tables),
+        constants=_block(constants, 1),
+        start=_block(start, 2),
+        step=_block(step, 3),
+        record=_block(record, 4),
+        record_again=_block(record, 3),
+        stop=writer.name(graph.stop),
+    )
+
+
+def _block(lines: Sequence[str], depth: int) -> str:
+    return ("\n" + "    " * depth).join(lines) or "pass"

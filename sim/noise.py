@@ -1,0 +1,79 @@
+"""The lines of a process that draw ζ from a noise law, or from a mixture of its tilts.
+
+A path picks one tilt at the start and keeps it. A finite law is drawn by Walker's alias method:
+one uniform number picks a column, and its fraction picks one of the column's two atoms. The
+columns are data, so one compiled loop serves every finite law.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from martingauge.sim.process import Draw, Process
+from martingauge.theory.errors import InputError
+from martingauge.theory.language import Name
+from martingauge.theory.language.floats import Array, evaluate
+from martingauge.theory.laws import Law
+
+
+def noise_lines(law: Law, tilts: Sequence[float]) -> Process:
+    """A process whose step draws `zeta`. The law has no parameter left in it."""
+    law.validate()
+    low, high = tilt_range(law)
+    if not all(theta == 0 or low < theta < high for theta in tilts):
+        raise InputError(f"{law} can only be tilted strictly between {low:g} and {high:g}.")
+    process = Process()
+    if any(tilts):
+        process = process.then(
+            start={"choice": Draw.of("Uniform", lower="0", upper="rungs"), "rung": "floor(choice)"},
+            params={"rungs": len(tilts)},
+        )
+    return _finite(process, law, tilts) if law.atoms else _named(process, law, tilts)
+
+
+def tilt_range(law: Law) -> tuple[float, float]:
+    low, high = (float(evaluate(law.formula(end), {})) for end in law.family.tilts)
+    return low, high
+
+
+def _named(process: Process, law: Law, tilts: Sequence[float]) -> Process:
+    sampler = law.family.tilted if any(tilts) else law.family.sampler
+    assert sampler is not None
+    if any(tilts):
+        process = process.then(start={"theta": "tilts(rung)"}, tables={"tilts": np.array(tilts)})
+    arguments = {key: law.formula(source) for key, source in sampler.arguments.items()}
+    draw, value = Draw.of(sampler.distribution, **arguments), law.formula(sampler.value)
+    return process.then(step={"zeta": draw} if value == Name("u") else {"u": draw, "zeta": value})
+
+
+def _finite(process: Process, law: Law, tilts: Sequence[float]) -> Process:
+    values, chances = law.atom_arrays()
+    cuts, aliases = [], []
+    with np.errstate(divide="ignore"):
+        for theta in tilts if any(tilts) else (0.0,):
+            cut, alias = alias_columns(
+                np.exp(np.log(chances) + theta * values - law.log_mgf(theta))
+            )
+            cuts.append(cut + np.arange(len(values)))
+            aliases.append(values[alias])
+    column = "rung*atoms + floor(u)" if any(tilts) else "u"
+    return process.then(
+        step={
+            "u": Draw.of("Uniform", lower="0", upper="atoms"),
+            "zeta": f"where(u < cuts({column}), values(u), aliases({column}))",
+        },
+        params={"atoms": len(values)},
+        tables={"values": values, "cuts": np.array(cuts), "aliases": np.array(aliases)},
+    )
+
+
+def alias_columns(chances: Array) -> tuple[Array, Array]:
+    """Column i holds atom i up to `cut[i]`, and above that the atom `alias[i]`."""
+    cut, alias = chances * len(chances) / chances.sum(), np.arange(len(chances))
+    short, tall = list(np.flatnonzero(cut < 1)), list(np.flatnonzero(cut >= 1))
+    while short and tall:
+        filled = short.pop()
+        alias[filled] = donor = tall.pop()
+        cut[donor] -= 1 - cut[filled]
+        (short if cut[donor] < 1 else tall).append(donor)
+    return cut, alias

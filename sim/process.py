@@ -1,0 +1,185 @@
+"""A PyMC model of one step, written as data: lines that run in order, each naming a value.
+
+A line is a draw from a PyMC distribution or a formula. Formulas are those of the claim language in
+plain floating point, with `where(condition, a, b)` and look-ups `table(index)` besides. The names
+of the start lines are the state. Being data, a process is small to send to a worker, and its
+structure names its compiled loop: every number in it is lifted out and passed in at run time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from martingauge.sim import kernels
+from martingauge.sim.steps import Drawable, Runner, StepModel
+from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.language import Apply, Name, Node, parse
+from martingauge.theory.language import names as names_in
+from martingauge.theory.language.floats import FLOATS, Array, evaluate
+from martingauge.theory.language.tree import COMPARISONS, number, operations, rewrite
+
+#: Where the claim language differs from plain floats: it keeps ties, and marks undefined points.
+CAREFUL = {
+    op: f"careful {op}" for op in ("+", "-", "/", "**", "log", "floor", "ceil", *COMPARISONS)
+}
+_FOLDING = FLOATS.extended(
+    {"where": np.where, **{name: FLOATS.operations[op] for op, name in CAREFUL.items()}}
+)
+
+
+def careful(node: Node) -> Node:
+    """`node`, to be computed exactly as a claim's formula is."""
+    if not isinstance(node, Apply):
+        return node
+    return Apply(CAREFUL.get(node.op, node.op), tuple(map(careful, node.args)))
+
+
+@lru_cache(maxsize=1024)
+def formula(source: str | Node, tables: tuple[str, ...] = ()) -> Node:
+    if not isinstance(source, str):
+        return source
+    return parse(source, {"where": 3, **dict.fromkeys(tables, 1)})
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A draw from the PyMC distribution of this name."""
+
+    distribution: str
+    arguments: tuple[tuple[str, Node], ...]
+
+    @classmethod
+    def of(cls, distribution: str, **arguments: str | Node) -> Draw:
+        return cls(distribution, tuple((key, formula(value)) for key, value in arguments.items()))
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A draw from a PyMC distribution made by `.dist()`, or from an expression in such."""
+
+    variable: Any
+
+
+Line = tuple[str, Node | Draw | Given]
+Lines = Mapping[str, str | Node | Draw | Given]
+
+
+@dataclass(frozen=True, eq=False)
+class Process(Drawable):
+    start: tuple[Line, ...] = ()
+    step: tuple[Line, ...] = ()
+    stop: Node | None = None
+    params: Mapping[str, float] = field(default_factory=dict)
+    tables: Mapping[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, **parts: Any) -> Process:
+        """The process with these `start`, `step`, `stop`, `params` and `tables`; see `then`."""
+        return cls().then(**parts)
+
+    def then(
+        self,
+        *,
+        start: Lines | None = None,
+        step: Lines | None = None,
+        stop: str | Node | None = None,
+        params: Mapping[str, float] | None = None,
+        tables: Mapping[str, Array] | None = None,
+    ) -> Process:
+        """This process with further lines after its own. It stops at the earlier of two stops."""
+        tables = {**self.tables, **{key: np.ravel(array) for key, array in (tables or {}).items()}}
+
+        def read(lines: Lines | None) -> Iterable[Line]:
+            for name, value in (lines or {}).items():
+                yield name, formula(value, tuple(tables)) if isinstance(value, str) else value
+
+        stop = self.stop if stop is None else formula(stop, tuple(tables))
+        if stop is not self.stop and stop is not None and self.stop is not None:
+            stop = Apply("or", (self.stop, stop))
+        params = {**self.params, **(params or {})}
+        return Process((*self.start, *read(start)), (*self.step, *read(step)), stop, params, tables)
+
+    def at(self, **params: float) -> Process:
+        return self.then(params=params)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(["T", *(name for name, _ in self.start + self.step)]))
+
+    def model(self, n: int) -> Any:
+        return self._step_model(n).model(n)
+
+    def prepare(self, n: int, names: tuple[str, ...]) -> Runner:
+        process = self._only(names)
+        if any(isinstance(value, Given) for _, value in process.start + process.step):
+            return process._step_model(n).prepare(n, names)
+        lifted = process._lifted(n)
+        shapes = [(name, array.dtype.name) for name, array in lifted.tables.items()]
+
+        def write() -> str:
+            from martingauge.sim.models.running import source
+
+            return source(lifted._step_model(n), names, [*lifted.params, *lifted.tables])
+
+        loop = kernels.load(repr((lifted.start, lifted.step, lifted.stop, shapes, names)), write)
+        data = [np.array([*lifted.params.values()], dtype=float), *lifted.tables.values()]
+        return lambda rng, size, whole: kernels.run(loop, data, rng, (size, n), names, whole)
+
+    def _step_model(self, n: int) -> StepModel:
+        from martingauge.sim.models.lines import step_model
+
+        return step_model(self, n)
+
+    def _only(self, wanted: tuple[str, ...]) -> Process:
+        """Without the formulas that `wanted` does not need. Draws stay, so paths stay the same."""
+        lines = self.start + self.step
+        assigned = set(self.outputs)
+        live = {name for name, value in lines if isinstance(value, Draw | Given)}
+        live |= {*wanted, *(names_in(self.stop) if self.stop else ())}
+        while (
+            more := {used for name, value in lines if name in live for used in _uses(value)} - live
+        ):
+            live |= more
+        known = {*assigned, *self.params, "n"}
+        for name in sorted((live - known) | (set(wanted) - assigned)):
+            raise InputError(f"the process has no value {name!r}.{nearest(name, assigned)}")
+        start, step = (tuple(x for x in part if x[0] in live) for part in (self.start, self.step))
+        return replace(self, start=start, step=step)
+
+    def _lifted(self, n: int) -> Process:
+        """The same process, with each largest constant part of a formula made a parameter."""
+        assigned = set(self.outputs)
+        known = {"n": n, **self.params}
+        params: dict[str, float] = {}
+
+        def lift(node: Node) -> Node | None:
+            if not names_in(node) & assigned and not operations(node) & self.tables.keys():
+                params[slot := f"#{len(params)}"] = float(evaluate(node, known, _FOLDING))
+                return Name(slot)
+            if isinstance(node, Apply) and node.op.endswith("**") and node.args[1] == number(2):
+                return Apply("square", (rewrite(node.args[0], lift),))
+            return None
+
+        start, step = (
+            tuple((name, _changed(value, lambda node: rewrite(node, lift))) for name, value in part)
+            for part in (self.start, self.step)
+        )
+        stop = rewrite(self.stop, lift) if self.stop else None
+        return Process(start, step, stop, params, self.tables)
+
+
+def _uses(value: Node | Draw | Given) -> frozenset[str]:
+    if isinstance(value, Draw):
+        return names_in(*(node for _, node in value.arguments))
+    return frozenset() if isinstance(value, Given) else names_in(value)
+
+
+def _changed(value: Node | Draw | Given, change: Callable[[Node], Node]) -> Node | Draw | Given:
+    if isinstance(value, Draw):
+        return Draw(value.distribution, tuple((key, change(x)) for key, x in value.arguments))
+    return value if isinstance(value, Given) else change(value)
