@@ -1,6 +1,72 @@
-"""The checks of `verify`, in the order of the report."""
+"""The checks of `verify`, in the order of the report, and the way to run some of them.
 
-#: A section's title, and a module whose `CHECKS` is a tuple of `Check`. Importing one must be cheap.
+A check's seed streams and its share of the budget of false refutations are its own. So its verdicts
+are the same whichever other checks run beside it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+
+from martingauge.checks.context import MAX_CHECKS, Check, Context
+from martingauge.checks.journal import Finished, Journal
+from martingauge.checks.verdict import Verdict
+from martingauge.theory.errors import InputError, nearest
+
+#: A section's title, and a module whose `CHECKS` is a tuple of `Check`. It must import quickly.
 SECTIONS: tuple[tuple[str, str], ...] = (
     # ("Lemma 2", "martingauge.checks.stability.lemma2"),
 )
+
+
+@dataclass(frozen=True)
+class Selected:
+    """A check to run, and those of its results that were asked for."""
+
+    section: str
+    check: Check
+    ids: tuple[str, ...]
+
+
+def all_checks() -> list[tuple[str, Check]]:
+    """Each check with its section's title. Sections of one title are gathered at the first."""
+    checks = [
+        (title, check) for title, module in SECTIONS for check in import_module(module).CHECKS
+    ]
+    if len(checks) > MAX_CHECKS:
+        raise RuntimeError(f"the budget of false refutations has only {MAX_CHECKS} shares")
+    titles = [title for title, _ in SECTIONS]
+    return sorted(checks, key=lambda entry: titles.index(entry[0]))
+
+
+def select(prefixes: Sequence[str]) -> list[Selected]:
+    """The checks with a result whose id begins with one of the prefixes; with none given, all."""
+    checks = all_checks()
+    ids = [name for _, check in checks for name in check.ids]
+    wanted = tuple(prefix.strip().lower() for prefix in prefixes)
+    for prefix in wanted:
+        if not prefix or not any(name.lower().startswith(prefix) for name in ids):
+            stems = list(dict.fromkeys(name.split("-")[0] for name in ids))
+            raise InputError(
+                f"--only: no check's id begins with {prefix!r}.{nearest(prefix, stems + ids)} "
+                f"The ids begin with: {', '.join(stems)}."
+            )
+    chosen = {name for name in ids if not wanted or name.lower().startswith(wanted)}
+    return [
+        Selected(title, check, tuple(name for name in check.ids if name in chosen))
+        for title, check in checks
+        if chosen.intersection(check.ids)
+    ]
+
+
+def run(selection: Sequence[Selected], context: Context, journal: Journal) -> list[Verdict]:
+    work = {entry.check.ids[0]: partial(_run_one, entry, context) for entry in selection}
+    return [verdict for unit in journal.each(Finished, work) for verdict in unit.restored()]
+
+
+def _run_one(entry: Selected, context: Context) -> Finished:
+    verdicts = {verdict.id: verdict for verdict in entry.check.run(context)}
+    if set(verdicts) != set(entry.check.ids):
+        raise RuntimeError(f"a check promised {entry.check.ids} and gave {tuple(verdicts)}")
+    return Finished.of([verdicts[name] for name in entry.ids])

@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from martingauge.sim import cluster
+
 Result = TypeVar("Result")
 Key = tuple[str | int, ...]
 DEFAULT_SEED = 2010
@@ -52,7 +54,7 @@ class Executor:
         """The jobs' results in order, with only a few of them held at any time."""
         if self.client is not None:
             slots = sum(self.client.nthreads().values())
-            yield from _in_order(partial(self.client.submit, pure=False), jobs, 4 * max(slots, 1))
+            yield from _in_order(partial(cluster.submit, self.client), jobs, 4 * max(slots, 1))
         elif self.workers == 1:
             yield from (job() for job in jobs)
         else:

@@ -1,0 +1,187 @@
+"""Decide users' claims: one, many, or the sharpest value of a constant in one.
+
+A claim's id is its file's name. All claims are read and validated before any is run, so a slip in
+the last file does not cost the wait for the others.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from martingauge.checks import catalogue as entries
+from martingauge.checks.claims.claim import Claim
+from martingauge.checks.claims.engine import decide
+from martingauge.checks.claims.sharpest import Sharpest
+from martingauge.checks.claims.sharpest import sharpest as find_sharpest
+from martingauge.checks.context import CLAIM_BUDGET, Context, Effort
+from martingauge.checks.exhibits import Text
+from martingauge.checks.journal import Finished, Journal
+from martingauge.checks.verdict import Verdict
+from martingauge.commands.running import Location, Rng, Run, seed_of
+from martingauge.reports.draws import draws_file
+from martingauge.reports.report import Findings, Page
+from martingauge.sim.executor import DEFAULT_SEED
+from martingauge.theory.errors import InputError
+
+Answer = TypeVar("Answer")
+Given = Claim | Location
+
+
+class SharpestFindings(Findings):
+    """`sharpest` has an entry for each result, with its `id`."""
+
+    sharpest: tuple[dict[str, Any], ...]
+
+
+def check(
+    claim: Given,
+    *,
+    effort: Effort = "standard",
+    rng: Rng | None = DEFAULT_SEED,
+    workers: int | None = None,
+    client: Any = None,
+) -> Verdict:
+    """The verdict on a `Claim`, or on the claim in a file."""
+    return _ask(decide, claim, Run(effort, seed_of(rng), workers, client))
+
+
+def sharpest(
+    claim: Given,
+    name: str,
+    *,
+    effort: Effort = "standard",
+    rng: Rng | None = DEFAULT_SEED,
+    workers: int | None = None,
+    client: Any = None,
+) -> Sharpest:
+    """The value of the parameter `name` at which a claim turns false."""
+    return _ask(_sharpest_in(name), claim, Run(effort, seed_of(rng), workers, client))
+
+
+def check_all(
+    claims: Given | Iterable[Given] = (),
+    *,
+    catalogue: bool = False,
+    sharpest: str | None = None,
+    effort: Effort = "standard",
+    rng: Rng | None = DEFAULT_SEED,
+    workers: int | None = None,
+    client: Any = None,
+    out: Location | None = None,
+    progress: bool = False,
+) -> Findings:
+    """A report on claims, claim files, folders of them, and the `catalogue` if asked for.
+
+    With `sharpest`, that parameter is sought in each. The other options are those of `verify`.
+    """
+    run = Run(effort, seed_of(rng), workers, client, out, progress)
+    given = [claims] if isinstance(claims, Claim | str | PathLike) else list(claims)
+    named = _gather(given, catalogue)
+    in_files = not any(isinstance(item, Claim) for item in given)
+    invocation = run.invocation("check", *given, catalogue=catalogue, sharpest=sharpest)
+
+    def build(context: Context, journal: Journal) -> Findings:
+        if sharpest is None:
+            work = {name: partial(_decided, name, item, context) for name, item in named.items()}
+            units = journal.each(Finished, work)
+            report = _findings([verdict for unit in units for verdict in unit.restored()])
+        else:
+            search = partial(_answer, _sharpest_in(sharpest), context=context)
+            searches = {name: partial(search, name, item) for name, item in named.items()}
+            report = _sharpest_findings(list(journal.each(Sharpest, searches)))
+        return report.model_copy(update={"invocation": invocation if in_files else ""})
+
+    # A claim made in Python may hold functions, whose saved work nothing could tell apart.
+    texts = {name: claim.dumps() for name, claim in named.items()} if in_files else None
+    return run.report(build, texts and {"check": texts, "sharpest": sharpest})
+
+
+def _ask(question: Callable[..., Answer], item: Given, run: Run) -> Answer:
+    name, claim = _read(item)
+    with run.context() as context:
+        return _answer(question, name, claim, context)
+
+
+def _answer(question: Callable[..., Answer], name: str, claim: Claim, context: Context) -> Answer:
+    try:
+        return question(claim, replace(context, budget=CLAIM_BUDGET), id=name)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _decided(name: str, claim: Claim, context: Context) -> Finished:
+    return Finished.of([_answer(decide, name, claim, context)])
+
+
+def _sharpest_in(name: str) -> Callable[..., Sharpest]:
+    return lambda claim, context, id: find_sharpest(claim, name, context, id=id)
+
+
+def _read(item: Given) -> tuple[str, Claim]:
+    return ("claim", item) if isinstance(item, Claim) else (Path(item).stem, Claim.load(Path(item)))
+
+
+def _gather(given: Iterable[Given], catalogue: bool) -> Mapping[str, Claim]:
+    """The claims by id. Every file that cannot be read is named in one message."""
+    found, errors = [], []
+    for item in _opened(given):
+        try:
+            found.append(_read(item))
+        except InputError as error:
+            errors.append(str(error))
+    if errors:
+        raise InputError("\n".join(errors))
+    found += [(name, entries.load(name)) for name in entries.names()] if catalogue else []
+    if not found:
+        raise InputError("Nothing to check. Name a claim file or a folder of them, or --catalogue.")
+    named: dict[str, Claim] = {}
+    for name, claim in found:
+        named[_unused(name, named)] = claim
+    return named
+
+
+def _opened(given: Iterable[Given]) -> Iterator[Given]:
+    """Folders give way to the .toml files that lie directly in them."""
+    for item in given:
+        if isinstance(item, Claim) or not Path(item).is_dir():
+            yield item
+            continue
+        paths = sorted(Path(item).glob("[!.]*.[tT][oO][mM][lL]"))
+        if not paths:
+            raise InputError(f"{item}: holds no claim file. Their names end in .toml.")
+        yield from paths
+
+
+def _findings(verdicts: list[Verdict]) -> Findings:
+    witnesses: dict[str, str] = {}
+    for verdict in verdicts:
+        if verdict.witness is not None and verdict.witness.claim_file:
+            stem = re.sub(r"\W+", "-", verdict.id.lower()).strip("-")[:50] or "claim"
+            witnesses[_unused(f"{stem}-witness", witnesses)] = verdict.witness.claim_file
+    return Findings(
+        command="check",
+        results=tuple(verdicts),
+        files={f"{name}.toml": text for name, text in witnesses.items()} | draws_file(verdicts),
+        page=Page(title=verdicts[0].title if len(verdicts) == 1 else "Do these claims hold?"),
+    )
+
+
+def _sharpest_findings(answers: list[Sharpest]) -> SharpestFindings:
+    plain = _findings([answer.verdict for answer in answers])
+    summary = tuple(
+        Text(text=f"{answer.verdict.title}: " * (len(answers) > 1) + answer.headline)
+        for answer in answers
+    )
+    return SharpestFindings(
+        **dict(plain) | {"page": Page(title=plain.page.title, summary=summary)},
+        sharpest=tuple({"id": a.verdict.id, **a.model_dump(exclude={"verdict"})} for a in answers),
+    )
+
+
+def _unused(name: str, taken: Mapping[str, object]) -> str:
+    candidates = (f"{name}-{count}" if count > 1 else name for count in range(1, len(taken) + 2))
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -1,0 +1,70 @@
+"""Arrange verdicts for a reader: by section, and each control folded into the row of its check."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from martingauge.checks.verdict import Verdict
+from martingauge.reports.report import Findings, Report, Section
+from martingauge.reports.wording import counted
+
+CONTROL = "-control"
+
+
+@dataclass(frozen=True)
+class Row:
+    anchor: str
+    verdict: Verdict
+    control: Verdict | None
+    is_erratum: bool
+
+    @property
+    def is_surprise(self) -> bool:
+        twins = [self.verdict] if self.control is None else [self.verdict, self.control]
+        return any(verdict.outcome != "as expected" for verdict in twins)
+
+
+@dataclass(frozen=True)
+class Part:
+    anchor: str
+    section: Section
+    rows: tuple[Row, ...]
+
+
+def outline(report: Report) -> list[Part]:
+    """The report's sections with their rows. A verdict that no section names is put last."""
+    verdicts = report.results if isinstance(report, Findings) else ()
+    by_id = {verdict.id: verdict for verdict in verdicts}
+    ours = report.command == "verify"  # the ids of users' claims are file names, and mean nothing
+    controls = {name: by_id[name + CONTROL] for name in by_id if ours and name + CONTROL in by_id}
+    folded = {control.id for control in controls.values()}
+    rows = {
+        name: Row(
+            anchor=f"result-{index}",
+            verdict=verdict,
+            control=controls.get(name),
+            is_erratum=ours and name.startswith("erratum") and not name.endswith(CONTROL),
+        )
+        for index, (name, verdict) in enumerate(by_id.items(), 1)
+        if name not in folded
+    }
+    parts = [
+        Part(f"section-{index}", section, tuple(rows.pop(n) for n in section.results if n in rows))
+        for index, section in enumerate(report.page.sections, 1)
+    ]
+    if rows:
+        parts.append(Part("section-rest", Section(title=""), tuple(rows.values())))
+    return parts
+
+
+def tally(rows: Sequence[Row]) -> str:
+    """How many statements got each status, and how many controls did their job."""
+    statuses = Counter(row.verdict.status for row in rows)
+    order = ("proved", "supported", "refuted", "inconclusive")
+    counts = ", ".join(f"{statuses[status]} {status}" for status in order if statuses[status])
+    sentence = f"{counted(len(rows), 'statement')}: {counts}."
+    controls = [row.control for row in rows if row.control is not None]
+    if not controls:
+        return sentence
+    working = sum(control.outcome == "as expected" for control in controls)
+    return f"{sentence} {working} of {counted(len(controls), 'control')} came out as designed."

@@ -1,0 +1,78 @@
+"""Draw a report as one HTML page that needs no other file, no script and no network.
+
+Every string is escaped by the template engine. Only two things enter as markup, and each is built
+here from data: a plot's SVG and a formula's MathML.
+"""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from martingauge.checks.exhibits import Exhibit, Formula, Plot
+from martingauge.reports import wording
+from martingauge.reports.mathml import typeset
+from martingauge.reports.outline import outline, tally
+from martingauge.reports.report import Findings, Report
+
+if TYPE_CHECKING:
+    from martingauge.reports.figures import Drawing, Easel
+
+
+def render(report: Report) -> str:
+    easel = cache(_new_easel)  # a page with no plot never imports Matplotlib
+
+    def draw(plot: Plot, wide: bool) -> "Drawing":
+        return easel().draw(plot, wide)
+
+    parts = outline(report)
+    template = _environment().get_template("page.html")
+    return template.render(
+        report=report,
+        verdicts=report.results if isinstance(report, Findings) else (),
+        parts=parts,
+        rows=[row for part in parts for row in part.rows],
+        draw=draw,
+    )
+
+
+def _new_easel() -> "Easel":
+    notices = logging.getLogger("matplotlib")  # on import it tells of its font cache and folders
+    level = notices.level
+    notices.setLevel(logging.ERROR)
+    try:
+        from martingauge.reports.figures import Easel
+    finally:
+        notices.setLevel(level)
+    return Easel()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("martingauge.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        words=wording, typeset=typeset, tally=tally, runs=_runs, is_wide=_is_wide
+    )
+    environment.tests["formula"] = lambda value: isinstance(value, Formula)
+    return environment
+
+
+def _runs(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:
+    """Neighbouring exhibits of one kind, so that plots can stand two abreast."""
+    return [list(run) for _, run in groupby(exhibits, lambda exhibit: exhibit.kind)]
+
+
+def _is_wide(plot: Plot) -> bool:
+    """Data, dates and many categories need the page's full width."""
+    if plot.x_scale == "category":
+        return len({x for series in plot.series for x in series.x}) > 8
+    return plot.x_scale == "date" or any(series.style == "cloud" for series in plot.series)

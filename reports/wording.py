@@ -1,0 +1,145 @@
+"""Numbers, slack and counts in plain words, the same on the page and in the terminal."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from martingauge.checks.exhibits import Cell, Formula, Table
+from martingauge.checks.verdict import Case, Verdict
+
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+MAX_CASES = 100
+NUMERIC_TEXT = re.compile(r"[-−–+±<>≤≥≈\d.,e×%()\[\] ⁻⁰¹²³⁴⁵⁶⁷⁸⁹]*")
+
+
+def number(value: float, digits: int = 4) -> str:
+    """As a paper prints it: 0.0123, 12,500 or 1.2×10⁻⁸."""
+    if 10**digits <= abs(value) + 0.5 < 1e7:
+        return f"{value:,.0f}".replace("-", "−")
+    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    if exponent:
+        power = "10" + str(int(exponent)).translate(SUPERSCRIPTS)
+        mantissa = power if mantissa == "1" else f"{mantissa}×{power}"
+    return mantissa.replace("-", "−")
+
+
+def cell(value: Cell, digits: int = 4) -> str:
+    match value:
+        case None:
+            return "–"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return (f"{value:,}" if abs(value) >= 10_000 else str(value)).replace("-", "−")
+        case float():
+            return number(value, digits)
+    return value
+
+
+def numeric_columns(table: Table) -> set[int]:
+    """The columns that hold only numbers, which are set flush right."""
+    wordy = {
+        index
+        for row in table.rows
+        for index, value in enumerate(row)
+        if isinstance(value, Formula) or not NUMERIC_TEXT.fullmatch(cell(value))
+    }
+    return set(range(len(table.columns))) - wordy
+
+
+def sides(case: Case | Verdict) -> tuple[str, str]:
+    """Both sides with their errors, and with as many digits as it takes to tell them apart."""
+    digits = next(
+        (count for count in range(4, 13) if cell(case.left, count) != cell(case.right, count)), 4
+    )
+
+    def side(value: float | None, error: float | None) -> str:
+        margin = f" ± {number(error, 2)}" if error and value is not None else ""
+        return cell(value, digits) + margin
+
+    errors = (case.left_error, case.right_error) if isinstance(case, Case) else (None, None)
+    return side(case.left, errors[0]), side(case.right, errors[1])
+
+
+def witness(case: Case) -> str:
+    """A counterexample in one line: its parameters, law and rules, and both sides."""
+    values = ", ".join(f"{name} = {cell(value, 12)}" for name, value in case.parameters.items())
+    rules = {"noise": case.law, "scale": case.scale, "stop": case.stop}
+    named = [f"{name}: {rule}" for name, rule in rules.items() if rule]
+    left, right = sides(case)
+    compared = "" if case.left is None else f"left side {left} against {right}"
+    found = "; ".join(filter(None, [values, *named, compared]))
+    return f"Counterexample: {found}. {case.note}".strip() if found else case.note
+
+
+def slack(verdict: Verdict) -> str:
+    """How far the bound is from what was reached, in the case closest to violation."""
+    tightness = verdict.tightness
+    if verdict.vacuous:
+        return "vacuous"
+    if tightness is None or tightness <= 0 or verdict.status == "inconclusive":
+        return ""
+    if verdict.status == "refuted":
+        if tightness >= 2:
+            return f"exceeded {number(tightness, 3)}×"
+        return f"exceeded by {number(100 * (tightness - 1), 2)}%" if tightness > 1 else ""
+    if tightness >= 0.995:
+        return "tight"
+    if tightness > 0.5:
+        return f"{number(100 * (1 - tightness), 2)}% slack"
+    return f"{number(1 / tightness, 3)}× slack"
+
+
+def remark(verdict: Verdict) -> str:
+    """What stands beside a status, if it is not simply a statement that held as it should."""
+    if verdict.outcome == "contradicted":
+        return "expected to hold" if verdict.expected == "holds" else "expected to be refuted"
+    return "as expected" if verdict.status == "refuted" else ""
+
+
+def control(verdict: Verdict) -> str:
+    return f"{'✓' if verdict.outcome == 'as expected' else '✗'} {verdict.status}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def conclusion(verdicts: Sequence[Verdict]) -> str:
+    """The sentence that goes with the exit status."""
+    outcomes = Counter(verdict.outcome for verdict in verdicts)
+    against, undecided = outcomes["contradicted"], outcomes["inconclusive"]
+    open_ones = f"{counted(undecided, 'result')} {'is' if undecided == 1 else 'are'} inconclusive"
+    if against:
+        verb = "contradicts" if against == 1 else "contradict"
+        also = f", and {open_ones}" if undecided else ""
+        return f"{counted(against, 'result')} {verb} what was expected{also}."
+    if undecided:
+        return f"Nothing is contradicted, but {open_ones}."
+    return "Every result is as expected."
+
+
+def case_table(cases: Sequence[Case]) -> Table:
+    """The cases, with no column that is empty. Of very many, those closest to violation."""
+    closest = sorted(range(len(cases)), key=lambda index: -(cases[index].tightness or 0))
+    shown = [cases[index] for index in sorted(closest[:MAX_CASES])]
+    names = dict.fromkeys(name for case in shown for name in case.parameters)
+    both = [sides(case) for case in shown]
+    columns: list[tuple[str, Sequence[Cell]]] = [
+        *((name, [case.parameters.get(name) for case in shown]) for name in names),
+        ("Noise", [case.law for case in shown]),
+        ("Scale", [case.scale for case in shown]),
+        ("Stop", [case.stop for case in shown]),
+        ("Left side", [left for left, _ in both]),
+        ("Right side", [right for _, right in both]),
+        ("Tightness", [case.tightness for case in shown]),
+        ("Note", [case.note for case in shown]),
+    ]
+    filled = [(name, cells) for name, cells in columns if set(cells) - {None, "", cell(None)}]
+    omitted = f"The {MAX_CASES} cases closest to violation. All are in results.json."
+    return Table(
+        title="",
+        columns=tuple(name for name, _ in filled),
+        rows=tuple(zip(*(cells for _, cells in filled), strict=True)),
+        caption=omitted if len(cases) > MAX_CASES else "",
+    )

@@ -1,0 +1,111 @@
+"""Run the executor's jobs on Dask distributed, and say plainly when a cluster cannot be used.
+
+A job travels as opaque bytes, beside the identity of the installation that made it. The scheduler
+then need not import what the job uses, and a worker that joins late with other code refuses the
+job before it reads it.
+"""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+from martingauge.sim.installation import identity
+from martingauge.theory.errors import InputError
+
+CONNECT_SECONDS = 5
+#: How long a run that is under way goes on waiting when it hears of no result and no worker.
+PATIENCE_SECONDS = 30
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A client of the scheduler at this address, closed on leaving."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask distributed, which is not installed. In Martingauge's folder, "
+            'run: pip install ".[dask]"'
+        ) from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():  # `check_workers` says which differences matter
+            warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
+            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler: no Dask scheduler answers at {address} ({error}). Give the address "
+            "that `dask scheduler` prints, or leave the option out to run on this machine."
+        ) from None
+    with client:
+        yield client
+
+
+def check_workers(client: Any) -> None:
+    """Refuse a cluster that has no worker, or one whose installation is not ours."""
+    try:
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except TimeoutError:
+        raise InputError(
+            f"The Dask scheduler has no workers. Start one: dask worker {client.scheduler.address}"
+        ) from None
+    # The first question needs nothing of ours on the worker, so any worker can answer it.
+    for worker, found in client.run(metadata.version, "martingauge", on_error="return").items():
+        version = found if isinstance(found, str) else "not installed"
+        _require_same(worker, {"martingauge": identity()["martingauge"]}, {"martingauge": version})
+    for worker, found in client.run(identity).items():
+        _require_same(worker, identity(), found)
+
+
+@dataclass(frozen=True)
+class RemoteJob:
+    """A job on the cluster, with the two methods of a future that the executor uses."""
+
+    future: Any
+
+    def result(self) -> Any:
+        while True:
+            try:
+                return self.future.result(timeout=PATIENCE_SECONDS)
+            except CancelledError:
+                raise InputError("The Dask scheduler was lost, or cancelled the work.") from None
+            except TimeoutError:
+                if self.future.done():
+                    return self.future.result()
+                if not self.future.client.nthreads():
+                    raise InputError("The Dask cluster has lost all of its workers.") from None
+
+    def cancel(self) -> None:
+        self.future.release()
+
+
+def submit(client: Any, job: Callable[[], object]) -> RemoteJob:
+    import cloudpickle
+
+    return RemoteJob(client.submit(_run_job, identity(), cloudpickle.dumps(job), pure=False))
+
+
+def _run_job(wanted: Mapping[str, str], job: bytes) -> Any:
+    from distributed import get_worker
+
+    _require_same(get_worker().address, wanted, identity())
+    return pickle.loads(job)()
+
+
+def _require_same(worker: str, ours: Mapping[str, str], theirs: Mapping[str, str]) -> None:
+    differences = [
+        f"{name} is {theirs.get(name)} there and {version} here"
+        for name, version in ours.items()
+        if theirs.get(name) != version
+    ]
+    if differences:
+        raise InputError(
+            f"The Dask worker at {worker} has another version: {'; '.join(differences)}. "
+            "Install the same versions on every machine, and restart the workers."
+        )
