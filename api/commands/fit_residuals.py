@@ -53,7 +53,7 @@ def _warnings(diagnosis: Diagnosis) -> tuple[str, ...]:
             )
         warnings.append(
             f"The errors are correlated ({evidence}). The band assumes that they are not, and may "
-            "be too narrow. Try a larger --lag, or --diff."
+            "be too narrow. Try --lag, with more lags if need be, or --diff."
         )
     if diagnosis.heavy_tailed:
         warnings.append(

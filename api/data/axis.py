@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from martingauge.data.dates import compact_dates, holds_dates, read_dates, readings
 from martingauge.data.numbers import read_numbers
-from martingauge.data.table import Table, as_text
+from martingauge.data.table import Table, as_text, name_key
 from martingauge.theory.errors import InputError
 
 MILLISECONDS_A_DAY = 86_400_000
+SERIAL_1970, SERIAL_2100 = 25_569, 73_051
 
 
 @dataclass(frozen=True)
@@ -77,4 +78,8 @@ def read_axis(table: Table, column: int, *, is_time: bool) -> tuple[Axis, NDArra
         return Axis(name, is_date=True), read_dates(table, column)
     numbers = read_numbers(table, column)
     days = compact_dates(numbers) if is_time else None
+    serial = (numbers >= SERIAL_1970) & (numbers < SERIAL_2100)
+    if "date" in name_key(name).split() and np.all(serial | np.isnan(numbers)):
+        table.notes.append(f"{name!r} was read as a spreadsheet's day numbers, counted from 1900.")
+        days = numbers - SERIAL_1970
     return (Axis(name), numbers) if days is None else (Axis(name, is_date=True), days)

@@ -67,12 +67,13 @@ def _decimal_mark(table: Table, column: int, text: pd.Series) -> str:
     fits = {mark: _fits(text, mark) for mark in ".,"}
     possible = [mark for mark in ".," if fits[mark].all()]
     if not possible:
+        cells_filled = len(as_text(table.cells[column]))
         likelier = max(fits.values(), key=lambda fit: fit.sum())
         raise table.bad_cell(
             column,
             text.index[~likelier][0],
             "is not a number like the rest. Correct it, or leave the cell empty."
-            if likelier.mean() > 0.5
+            if 2 * (~likelier).sum() < cells_filled
             else f"is not a number, so this column cannot be used. {table.others(column)}",
         )
     marked = text[text.str.contains("[.,]")]

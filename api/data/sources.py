@@ -7,6 +7,7 @@ it, and totals or footnotes at the end are then set aside, each with a note.
 
 import csv
 import io
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save, the strictest first
 SEPARATORS = ";\t,| "  # the first wins a tie, so a lone column keeps its decimal commas
 HEADER_WITHIN = 500  # rows
 FOOTER_WITHIN = 30
@@ -89,7 +91,8 @@ def _from_workbook(source: str, content: bytes, wanted: Sequence[str]) -> Table:
 
 
 def _from_text(source: str, content: bytes, wanted: Sequence[str]) -> Table:
-    decoded = charset_normalizer.from_bytes(content).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
+    decoded = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None:
         raise InputError(f"{source} is not text. Give a .csv, .tsv, .xlsx or .parquet file.")
     text = re.sub(r"\r+\n?", "\n", str(decoded))
@@ -133,7 +136,7 @@ def _under_header(source: str, grid: pd.DataFrame, separator: str) -> Table:
     names = ["" if pd.isna(cell) else str(cell).strip() for cell in grid.iloc[0]]
     body = grid.iloc[1:]
     text = body.astype("string[pyarrow]").fillna("")
-    filled = text.apply(lambda cells: cells.str.strip() != "").any(axis=1)
+    filled = (text.apply(lambda cells: cells.str.strip()) != "").astype(bool).any(axis=1)
     remark = text[0].str.match(r"#(?:\s|$)|```").astype(bool)
     if sum(map(bool, names)) == 1:  # in a lone column, an empty row is how a missing value is saved
         filled = filled.cummax() & filled[::-1].cummax()[::-1]

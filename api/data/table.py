@@ -1,5 +1,6 @@
 """A table of cells that remembers where each came from, so that a message can point at one."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,8 @@ MOST_NAMES_LISTED = 40
 
 def name_key(name: object) -> str:
     """A column's name, without the differences of case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    folded = unicodedata.normalize("NFKC", str(name)).casefold()
+    return re.sub(r"[\s_-]+", " ", folded).strip()
 
 
 def as_text(cells: pd.Series) -> pd.Series:
