@@ -36,7 +36,7 @@ class Fit(Report):
     upper: Column = Field(repr=False)
     bandwidth: Column = Field(repr=False)
     occupation: Column = Field(repr=False)
-    level: float
+    confidence: float
     band: str
     band_note: str
     correlated: bool | None
@@ -56,7 +56,7 @@ def fit(
     log: bool = False,
     diff: bool = False,
     at: object = (),
-    level: float = 0.95,
+    confidence: float = 0.95,
     holder: tuple[float, float] | None = None,
 ) -> Fit:
     """Estimate the mean of `y` given the columns `x` and its own lags 1..`lag`.
@@ -73,7 +73,7 @@ def fit(
     sample = load_sample(data, y=y, x=x, lag=lag, time=time, log=log, diff=diff)
     asked = _points(sample, at)
     points = asked if len(asked) else _default_points(sample.X)
-    model = LepskiRegressor(level=level, holder=holder).fit(sample.X, sample.y)
+    model = LepskiRegressor(confidence=confidence, holder=holder).fit(sample.X, sample.y)
     fitted = model.estimate(points)
     checks = residual_checks(sample, model)
 
@@ -87,7 +87,7 @@ def fit(
         x_names=sample.x_names,
         x=labels[0] if len(labels) == 1 else map(list, zip(*labels, strict=True)),
         **columns,
-        level=level,
+        confidence=confidence,
         band=model.band_,
         band_note=model.band_note_,
         correlated=checks.diagnosis and checks.diagnosis.correlated,

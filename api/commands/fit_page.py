@@ -29,7 +29,7 @@ def fit_page(sample: Sample, model: LepskiRegressor, asked: Floats, checks: Resi
     d = sample.X.shape[1]
     paths = [_path(sample.X, column) for column in range(min(d, MOST_CURVES))]
     fits = [model.estimate(path) for path in paths]
-    curves = [_curve(sample, k, paths[k], fit, model.level) for k, fit in enumerate(fits)]
+    curves = [_curve(sample, k, paths[k], fit, model.confidence) for k, fit in enumerate(fits)]
     shown = asked if len(asked) else paths[0][thinned(LINE_POINTS, 9)]
     summary = (
         *(Text(text=warning, tone="warning") for warning in checks.warnings),
@@ -55,7 +55,7 @@ def _path(X: Floats, column: int) -> Floats:
     return np.asarray(centre + np.linspace(along.min(), along.max(), LINE_POINTS)[:, None] * slopes)
 
 
-def _curve(sample: Sample, column: int, path: Floats, fit: Estimate, level: float) -> Plot:
+def _curve(sample: Sample, column: int, path: Floats, fit: Estimate, confidence: float) -> Plot:
     axis, rows = sample.x_axes[column], thinned(sample.n_used, CLOUD_POINTS)
     caption = [
         *["The other covariates follow their linear trend in this one."] * (path.shape[1] > 1),
@@ -72,7 +72,7 @@ def _curve(sample: Sample, column: int, path: Floats, fit: Estimate, level: floa
                 label="data", x=axis.labels(sample.X[rows, column]), y=sample.y[rows], style="cloud"
             ),
             Series(
-                label=f"fit and {100 * level:g}% band",
+                label=f"fit and {100 * confidence:g}% band",
                 x=axis.labels(path[:, column]),
                 y=fit.estimate,
                 low=fit.lower,

@@ -50,7 +50,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     n_bandwidths : how many of them the tuned rule tries. By default, down to the rows' spacing.
     nu, b : the threshold is nu (1 + b log(h0/h))^½ standard errors.
     u0 : the paper's rule skips windows whose noise level is above this. By default 2 sigma.
-    level : the bands' coverage.
+    confidence : the bands' coverage.
     holder : (exponent, radius), a promise that f is within radius |u|^exponent of its value at
         a distance |u| (or of its tangent, for an exponent above 1). The bands then cover f itself.
 
@@ -72,7 +72,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         nu: float | None = None,
         b: float = 1.0,
         u0: float | None = None,
-        level: float = 0.95,
+        confidence: float = 0.95,
         holder: tuple[float, float] | None = None,
     ) -> None:
         self.rule = rule
@@ -83,7 +83,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.nu = nu
         self.b = b
         self.u0 = u0
-        self.level = level
+        self.confidence = confidence
         self.holder = holder
 
     def fit(self, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None = None) -> Self:
@@ -194,7 +194,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         solver, spread = (
             np.nan_to_num(chosen(part, choice)) for part in (fits.solver, fits.spread)
         )
-        width = mixture_width(solver, spread, priors, (1 - self.level) * shares)
+        width = mixture_width(solver, spread, priors, (1 - self.confidence) * shares)
         if self.holder is None:
             return width
         exponent, radius = self.holder
@@ -210,7 +210,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             if self.holder is None
             else "f itself, given the Hölder bound"
         )
-        covers = f"The {100 * self.level:g}% band is pointwise, and covers {target}."
+        covers = f"The {100 * self.confidence:g}% band is pointwise, and covers {target}."
         last = self.n_bandwidths if self.rule == "tuned" else self.u0
         learned = ["the noise level"] * (noise.first is None)
         learned += ["the bandwidths"] * (self.h0 is None or last is None)

@@ -8,8 +8,12 @@ from typing import Any
 from martingauge.estimators.lepski.design import MOST_BANDWIDTHS
 from martingauge.theory.errors import InputError
 
-CEILINGS = {"q": 1.0, "level": 1.0, **dict.fromkeys(("sigma", "h0", "nu", "b", "u0"), math.inf)}
-REQUIRED = ("b", "level")
+CEILINGS = {
+    "q": 1.0,
+    "confidence": 1.0,
+    **dict.fromkeys(("sigma", "h0", "nu", "b", "u0"), math.inf),
+}
+REQUIRED = ("b", "confidence")
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
