@@ -6,13 +6,16 @@ below has a single minimum in μ.
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
 import mpmath
+import numpy as np
 from scipy.optimize import minimize_scalar
 
 from martingauge.theory.errors import InputError
+from martingauge.theory.language.exact import EXACT
 from martingauge.theory.language.floats import evaluate
 from martingauge.theory.laws import Law
 from martingauge.theory.paper.theorem2 import require_alpha
@@ -24,6 +27,8 @@ mp.dps = 40
 
 def _poisson(mu: Any, rate: Any) -> Any:
     """Each side of the mean is a tilted Poisson law's chance of that side."""
+    if mu > 700:
+        return mp.inf
     split = mp.ceil(rate)
     up, down = rate * mp.exp(mu), rate * mp.exp(-mu)
     above = 1 - mp.gammainc(split, up, mp.inf, regularized=True)
@@ -68,7 +73,23 @@ def moment(law: Law, alpha: int, mu: float) -> float:
     """γ(μ) for μ > 0. It is infinite where the mean diverges."""
     if mu >= mu_max(law, alpha):
         return math.inf
-    return float(_moment_function(law, alpha)(mp.mpf(mu)))
+    return float(_moment_function(law, alpha)(mp.mpf(str(mu))))
+
+
+def precise_moment(law: Law, alpha: int, mu: float) -> Fraction:
+    """γ(μ) to 40 digits, so that γ - 1 keeps its own. μ must give a γ that a float can hold."""
+    require_assumption(law, alpha)
+    end = mu_max(law, alpha)
+    if not 0 < mu < end:
+        allowed = f"0 < mu < {end:.6g}" if end < math.inf else "mu > 0"
+        raise InputError(
+            f"mu = {mu:g} breaks the assumption for {law}. The allowed range is {allowed}."
+        )
+    gamma = _moment_function(law, alpha)(mp.mpf(str(mu)))
+    if not 1e-25 < gamma - 1 < 1e308:
+        fault = "too close to 1" if gamma < 2 else "too large"
+        raise InputError(f"at mu = {mu:g}, {law} has a gamma {fault} to work with.")
+    return Fraction(str(gamma))
 
 
 def require_assumption(law: Law, alpha: int) -> None:
@@ -78,7 +99,7 @@ def require_assumption(law: Law, alpha: int) -> None:
             f"{law} breaks the assumption: E exp(mu |zeta|^{alpha}) is infinite for every "
             f"mu > 0. {mend}."
         )
-    if not evaluate(law.variance, {}) > 0:
+    if EXACT.evaluate(law.variance, {}) == 0:
         raise InputError(f"{law} is always 0, so gamma = 1. The allowed range is gamma > 1.")
 
 
@@ -90,10 +111,11 @@ def best_mu(law: Law, alpha: int, lam: float | None = None) -> float:
     """
     require_assumption(law, alpha)
     gamma, end = _moment_function(law, alpha), mu_max(law, alpha)
-    unit = float(evaluate(law.variance, {})) ** (-alpha / 2)
+    sizes = np.abs(law.atom_arrays()[0]) if law.atoms else [float(law.family.lattice)]
+    unit = max(math.sqrt(evaluate(law.variance, {})), *sizes) ** -alpha
 
     def least(cost: Callable[[Any], Any], start: float) -> float:
-        return _minimiser(cost, start, end, unit)
+        return _minimiser(lambda mu: cost(mp.mpf(mu)), start, end, unit)
 
     if alpha == 1:
         start = abs(lam or 0.0)
@@ -101,6 +123,8 @@ def best_mu(law: Law, alpha: int, lam: float | None = None) -> float:
             raise InputError(
                 f"lambda = {lam:g} is outside Theorem 2's range for {law}, |lambda| < {end:.6g}."
             )
+        if start and math.isinf(moment(law, alpha, start)):
+            raise InputError(f"at lambda = {lam:g}, {law} has a gamma too large to work with.")
         return least(lambda mu: (gamma(mu) - 1) / mu**2, start)
     widest = least(lambda mu: (1 + gamma(mu)) / mu, 0.0)
     if lam is None or not 0 <= 2 * lam * (1 + gamma(mp.mpf(widest))) < widest:
@@ -108,17 +132,18 @@ def best_mu(law: Law, alpha: int, lam: float | None = None) -> float:
     return least(lambda mu: (1 + 2 * gamma(mu)) / (mu - lam), lam)
 
 
-def _minimiser(cost: Callable[[Any], Any], start: float, end: float, unit: float) -> float:
+def _minimiser(cost: Callable[[float], Any], start: float, end: float, unit: float) -> float:
     """The single minimum strictly between `start` and `end`, searched over log(μ - start)."""
-    reach = min((end - start) * (1 - 1e-9), 100 * unit)
-
-    def log_cost(log_gap: float) -> float:
-        return float(mp.log(mp.log1p(cost(mp.mpf(start + math.exp(log_gap))) / scale)))
-
-    nearest = min(max(1e-9 * start, 1e-30 * unit), reach / 2)
-    scale = cost(mp.mpf(start + min(reach / 2, unit)))
-    bounds = (math.log(nearest), math.log(reach))
-    found = minimize_scalar(log_cost, bounds=bounds, method="bounded", options={"xatol": 1e-10})
+    room = (end - start) * (1 - 1e-9)
+    gap = min(unit, room / 2)
+    while 2 * gap < room and cost(start + 2 * gap) < cost(start + gap):
+        gap *= 2
+    reach, scale = min(2 * gap, room), cost(start + gap)
+    found = minimize_scalar(
+        lambda log_gap: float(mp.log(cost(start + math.exp(log_gap)) / scale)),
+        bounds=(math.log(1e-9 * reach), math.log(reach)),
+        options={"xatol": 1e-10},
+    )
     best = start + math.exp(found.x)
     short = float(f"{best:.6g}")  # the minimum is flat, so further digits would be noise
     return short if start < short < end else max(best, math.nextafter(start, math.inf))

@@ -28,7 +28,7 @@ MAX_EXPONENT = 1e9
 
 @dataclass(frozen=True)
 class TwoAtoms:
-    """The centred law on -below and above. They are exact decimals, perhaps too small for floats."""
+    """The centred law on -below and above. They are exact decimals, of any exponent."""
 
     below: str
     above: str
@@ -124,7 +124,7 @@ class _Problem:
         return near
 
     def prices(self, far: Ball) -> tuple[Ball, Ball]:
-        """The price that makes a dual through both atoms tangent at the near one, and at the far."""
+        """The prices that make a dual through both atoms tangent at the near and the far one."""
         ends = (-self.near_atom(far), far)
 
         def bends(m: Ball, rho: Ball) -> list[Ball]:

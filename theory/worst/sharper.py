@@ -45,7 +45,7 @@ def _log_slope(k: int, w: Ball) -> tuple[Ball, Ball]:
 def _peak(k: int) -> tuple[Ball, Ball]:
     """K_k, and the y²/2 near which it is reached."""
     with ctx.workprec(PRECISION):
-        w = arb(k) / 2 + 0.125
+        w = arb(k) / 2 + 1 / 12  # where the maximum tends to
         for _ in range(50):  # Newton's method; Kummer's equation gives the second derivative
             slope = _log_slope(k, w)[1]
             shift = (k - slope) / (slope * (w + 0.5 - slope) + k * w)

@@ -24,6 +24,7 @@ FINE_REACH = 16.0  # a law that reaches further, in standard deviations, gets wi
 WIDENINGS = 5
 #: Large steps come in sizes a factor √2 apart, which was seen to cost up to this share.
 COARSE_CHOICE = 0.004
+MAX_ERROR = 0.1  # values that move more than this are not converging yet
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ class WorstCase:
     rule_value: float
 
 
-def excess(alpha: int, lam: float, z: Array) -> Array:
-    """The payoff less 1, at z = M/(1 + V). It is held just short of overflow."""
+def excess(alpha: int, lam: float, z: Array, ceiling: float = MAX_EXPONENT) -> Array:
+    """The payoff less 1, at z = M/(1 + V). Its exponent is held at `ceiling`, short of overflow."""
     if alpha == 2:
-        return np.asarray(np.expm1(np.minimum(lam * z * z, MAX_EXPONENT)))
-    return np.asarray(2 * np.sinh(np.minimum(np.abs(lam * z), MAX_EXPONENT) / 2) ** 2)
+        return np.asarray(np.expm1(np.minimum(lam * z * z, ceiling)))
+    return np.asarray(2 * np.sinh(np.minimum(np.abs(lam * z), ceiling) / 2) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class Problem:
     reach: float
     large_steps: bool
     signed: bool
+    ceiling: float = MAX_EXPONENT
 
     @classmethod
     def of(cls, alpha: int, lam: float, law: Law) -> "Problem":
@@ -79,21 +81,27 @@ class Problem:
         sizes = 2 ** np.arange(0, math.log2(2 / step), 0.5) if self.large_steps else np.ones(1)
         moves = np.unique(sizes.round().astype(int)).tolist()
         return solve(
-            lambda M, V: excess(self.alpha, self.lam, M / (1 + V)),
+            lambda M, V: excess(self.alpha, self.lam, M / (1 + V), self.ceiling),
             Lattice.geometric(step, END, reach=self.reach, sd=self.unit),
             self.noise,
             moves=moves + [-move for move in moves if self.signed],
         )
 
     def widened(self) -> tuple["Problem", bool]:
-        """With a reach that a wider one no longer improves on, and whether one was found."""
+        """With a reach that a wider one no longer improves on, and whether that settles the value.
+
+        It does not if the widenings run out, or if the value feels the ceiling on the payoff.
+        """
         step = 0.08 if self.large_steps else 0.02
         problem, value = self, self.solve(step).value
         for _ in range(WIDENINGS):
             wider = replace(problem, reach=1.5 * problem.reach)
             wider_value = wider.solve(step).value
             if abs(wider_value - value) <= 2e-5 * value:
-                return problem, True
+                if problem is self:
+                    return problem, value < math.exp(MAX_EXPONENT / 2)
+                lowered = replace(problem, ceiling=MAX_EXPONENT / 2).solve(step).value
+                return problem, value - lowered <= 1e-3 * value
             problem, value = wider, wider_value
         return problem, False
 
@@ -116,7 +124,7 @@ def worst_case(alpha: int, lam: float, law: Law) -> WorstCase:
     # The factor 3 covers an error that falls only as √step, as it does for a skewed law.
     error = 3 * abs(value - earlier) + abs(value - finest.value) / 10
     error += value * (COARSE_CHOICE if problem.large_steps else 2e-5)
-    if not settled or finest.value > math.exp(MAX_EXPONENT / 2) or _tail_is_cut(problem, law):
+    if not settled or error > MAX_ERROR * value or _tail_is_cut(problem, law):
         value, error = finest.value, math.inf
     found = WorstCase(max(value, finest.value), error, law, finest.rule, finest.value)
     if not problem.large_steps:
