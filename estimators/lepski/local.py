@@ -5,11 +5,13 @@ middle of the ring. Weighted least squares then needs only the rings' sums, and 
 weights. Each fit is linear in y: it is the sum of K * (solver . (1, u)) * y / σ² over the rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from martingauge.estimators.lepski.rings import Flags, Floats, Indices
+from martingauge.estimators.lepski.design import Design
+from martingauge.estimators.lepski.rings import Flags, Floats, Indices, SumTree, batches
 
 RANK_TOLERANCE = 1e-10
 
@@ -95,3 +97,12 @@ def local_planes(rings: Floats, grid: Floats) -> LocalFits:
         estimates=np.where(occupied, np.sum(solver * sums[..., -1], axis=-1), np.nan),
         errors=np.where(occupied, np.sqrt(np.abs(variances)), np.nan),
     )
+
+
+def left_out_fits(
+    design: Design, tree: SumTree, grid: Floats
+) -> Iterator[tuple[Indices, LocalFits]]:
+    """Batches of anchor rows, with the local linear fits at each from all the other rows."""
+    for batch in batches(len(design.anchors), len(grid), design.X.shape[1]):
+        rows = design.anchors[batch]
+        yield rows, local_planes(tree.rings(design.X[rows], grid, leave_out=rows), grid)

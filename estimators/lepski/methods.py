@@ -4,18 +4,27 @@ Each says which bandwidths to try, how to fit and choose among them, and how to 
 band's error probability.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from martingauge.estimators.lepski import rules
 from martingauge.estimators.lepski.bands import plane_priors
-from martingauge.estimators.lepski.local import LocalFits, box_means, local_planes
+from martingauge.estimators.lepski.design import Design
+from martingauge.estimators.lepski.local import (
+    LocalFits,
+    box_means,
+    chosen,
+    left_out_fits,
+    local_planes,
+)
 from martingauge.estimators.lepski.rings import Flags, Floats, Indices, SumTree
 from martingauge.theory.errors import InputError
 
 DEEPEST_GRID = 2048
 NOISIEST_FIT = 1.2  # in standard deviations of one row
+OUTLIER_SIZES = (0.0, 2.0, 5.0, 12.0, 30.0, 80.0)
+CAUTION = 1.0  # standard errors by which an allowance must beat none
 
 
 @dataclass(frozen=True)
@@ -66,26 +75,50 @@ class PaperMethod:
 
 @dataclass(frozen=True)
 class TunedMethod:
-    """Local linear fits on a finite grid. No data lies within `reach` of a point with no fit."""
+    """Local linear fits on a finite grid, at points that have a row within `reach`.
+
+    A single error of `outlier` standard deviations moves a fit by about that times the largest
+    weight. As in Bernstein's inequality, so much is added to the threshold.
+    """
 
     grid: Floats
     b: float
     nu: float
     steps_back: float
     reach: float
+    outlier: float = 0.0
 
     def bandwidths(self, tree: SumTree, points: Floats) -> Floats:
         return self.grid
 
     def select(self, rings: Floats, grid: Floats, sigma: Floats) -> Selection:
         fits = local_planes(rings, grid)
-        usable = fits.determined & (fits.errors <= NOISIEST_FIT * sigma[:, None])
-        levels = fits.errors * np.sqrt(rules.psi(grid, self.b))
-        admissible, choice = rules.tuned_rule(
-            fits.estimates, levels, usable, self.nu, self.steps_back
-        )
+        admissible, choice = self._choose(fits, sigma)
         near = fits.occupation[:, max(np.count_nonzero(grid >= self.reach) - 1, 0)] > 0
         return Selection(fits, admissible, np.where(near, choice, -1))
 
     def priors(self, choice: Indices, d: int, sigma: Floats) -> tuple[Floats, Floats]:
         return plane_priors(self.grid, choice, d, sigma)
+
+    def allowing_for_outliers(self, design: Design, tree: SumTree) -> "TunedMethod":
+        """This method with the `outlier` that best predicts rows that are left out.
+
+        Heavy-tailed noise and a spiky curve both leave large residuals. But only a spike of the
+        curve can be predicted from its neighbours.
+        """
+        trials = [replace(self, outlier=size) for size in OUTLIER_SIZES]
+        parts = []
+        for rows, fits in left_out_fits(design, tree, self.grid):
+            sigma = tree.weight[rows] ** -0.5
+            estimates = [chosen(fits.estimates, trial._choose(fits, sigma)[1]) for trial in trials]
+            parts.append(np.nan_to_num((tree.y[rows] - np.array(estimates)) / sigma) ** 2)
+        losses = np.hstack(parts)
+        gains = losses[0] - losses
+        clear = gains.mean(axis=1) - CAUTION * gains.std(axis=1) / np.sqrt(gains.shape[1])
+        return trials[int(np.where(clear > 0, gains.mean(axis=1), 0).argmax())]
+
+    def _choose(self, fits: LocalFits, sigma: Floats) -> tuple[Flags, Indices]:
+        relative = fits.errors / sigma[:, None]
+        usable = fits.determined & (relative <= NOISIEST_FIT)
+        levels = fits.errors * (np.sqrt(rules.psi(self.grid, self.b)) + self.outlier * relative)
+        return rules.tuned_rule(fits.estimates, levels, usable, self.nu, self.steps_back)

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from martingauge.estimators.lepski.design import Design
-from martingauge.estimators.lepski.local import chosen, local_planes
-from martingauge.estimators.lepski.rings import Floats, SumTree, batches
+from martingauge.estimators.lepski.local import chosen, left_out_fits
+from martingauge.estimators.lepski.rings import Floats, SumTree
 from martingauge.estimators.lepski.rules import last_true
 from martingauge.theory.errors import InputError
 
@@ -24,6 +24,7 @@ PILOT_NEIGHBOURS = 101
 CLIP = 3.0  # standard deviations
 MEDIAN_SQUARE = 0.455  # of a standard normal
 EVIDENCE = 3.0  # standard errors by which a narrower neighbourhood must do better
+WILD_KURTOSIS = 3.6  # a normal law has 3
 FLOOR = 1e-4  # no local variance is smaller than this share of the average
 
 
@@ -44,6 +45,7 @@ class Noise:
     rows: Floats
     first: float | None = None
     no_band: NoBand | None = None
+    has_outliers: bool = False
 
     def at(self, design: Design, points: Floats) -> Floats:
         return design.interpolate(self.rows[design.anchors], points)
@@ -72,7 +74,8 @@ def estimated_noise(design: Design, y: Floats, centre: float) -> Noise:
         return Noise(np.full(len(y), extent or 1.0), no_band=UNKNOWN)
     if np.nanmax(np.abs(residuals)) > rounding:
         levels = _local_levels(design.X[design.anchors], residuals)
-        return Noise(design.interpolate(levels, design.X))
+        wild = np.nanmean((residuals / levels) ** 4) > WILD_KURTOSIS
+        return Noise(design.interpolate(levels, design.X), has_outliers=bool(wild))
     return Noise(np.full(len(y), rounding or 1.0), no_band=EXACT)
 
 
@@ -81,9 +84,7 @@ def _pseudo_residuals(design: Design, y: Floats) -> Floats:
     grid = design.grid(2 * design.diameter or 1.0, 0.7 ** (1 / min(design.X.shape[1], 3)))
     tree = SumTree.build(design.X, y, np.ones(len(y)))
     residuals = []
-    for batch in batches(len(design.anchors), len(grid), design.X.shape[1]):
-        rows = design.anchors[batch]
-        fits = local_planes(tree.rings(design.X[rows], grid, leave_out=rows), grid)
+    for rows, fits in left_out_fits(design, tree, grid):
         # The narrowest window that is about as precise as one row, or else the widest.
         choice = np.maximum(last_true(fits.determined & (fits.errors <= 1.01)), 0)
         residual = (y[rows] - chosen(fits.estimates, choice)) / np.hypot(

@@ -169,7 +169,10 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             grid = h0 * q ** np.arange(self.n_bandwidths, dtype=float)
         # Bias over noise grows as h^(2 + d/2), and the step back cuts it alike in any dimension.
         steps_back = math.log(TUNED_SHRINK, q) * 5 / (4 + design.X.shape[1])
-        return TunedMethod(grid, self.b, self.nu or TUNED_NU, steps_back, design.reach)
+        method = TunedMethod(grid, self.b, self.nu or TUNED_NU, steps_back, design.reach)
+        if self._noise.has_outliers:
+            return method.allowing_for_outliers(design, self._tree)
+        return method
 
     def _paper_method(self) -> PaperMethod:
         u0 = self.u0 or 2 * float(np.median(self._noise.rows))
