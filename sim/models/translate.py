@@ -103,7 +103,7 @@ class _Writer:
         for node in list(toposort(outputs, blockers=list(self.names))):
             expression = self.expression(node)
             self.names[node.outputs[-1]] = name = f"v{len(self.names)}"
-            lines += self.guard(node) + [f"{name} = {expression}"]
+            lines += [*self.guard(node), f"{name} = {expression}"]
         return lines
 
     def guard(self, node: Any) -> list[str]:

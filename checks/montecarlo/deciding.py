@@ -1,0 +1,145 @@
+"""Run the pilot, then the fresh draws, for several bounds that share their paths."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+
+import numpy as np
+
+from martingauge.checks.diagnostics import HEAVY, pareto_k
+from martingauge.checks.montecarlo.bounds import Bound, Sample, Task
+from martingauge.checks.montecarlo.judging import Judge, Status
+from martingauge.checks.montecarlo.tallies import Tally, tally_chunk
+from martingauge.sim.executor import Executor, Key
+from martingauge.theory.language.floats import Array
+
+CAUTION = 3.5  # standard errors by which the fresh mean is allowed to differ from the pilot's
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Numbers of paths. The fresh ones are `least` doubled until they should decide, up to `most`."""
+
+    pilot: int = 4_000
+    least: int = 8_000
+    most: int = 1_000_000
+    chunk: int = 8_000
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`estimate` has the standard error `error`. E X lies between `low` and `high`.
+
+    `high` is a valid limit only if `certain`; otherwise it rests on the tilts. `reason` says why
+    the draws could not tell. `pilot` holds the pilot's weighted values, for diagnostics.
+    """
+
+    status: Status
+    estimate: float
+    error: float
+    low: float
+    high: float
+    certain: bool
+    draws: int
+    undefined: int
+    reason: str
+    pilot: Array = field(repr=False, compare=False)
+
+
+def decide(
+    executor: Executor,
+    key: Key,
+    task: Task,
+    bounds: Sequence[Bound],
+    budget: float,
+    sizes: Sizes = Sizes(),
+    max_weight: float = 1.0,
+) -> list[Decision]:
+    """The chance that any true bound is refuted is at most `budget`. No weight passes `max_weight`."""
+    pilot = _joined(list(executor.chunks(task, (*key, "pilot"), sizes.pilot, sizes.chunk)))
+    level = budget / len(bounds)
+    trials = [
+        _Trial(Judge.from_pilot(bound, values, pilot.log_weight, level), values, pilot.log_weight)
+        for bound, values in zip(bounds, pilot.values, strict=True)
+    ]
+    count = min(sizes.least, sizes.most)
+    for trial in trials:
+        while count < sizes.most and not trial.settled_by(count, max_weight, sizes.most):
+            count = min(2 * count, sizes.most)
+    judges = [trial.judge(count, max_weight) for trial in trials]
+    reduced = partial(tally_chunk, task, [judge.clips for judge in judges])
+    chunks = executor.chunks(reduced, (*key, "fresh"), count, sizes.chunk)
+    tallies = reduce(lambda total, more: list(map(operator.add, total, more)), chunks)
+    return [_decision(*parts) for parts in zip(trials, judges, tallies, strict=True)]
+
+
+def _joined(samples: Sequence[Sample]) -> Sample:
+    values = [np.concatenate(row) for row in zip(*(x.values for x in samples), strict=True)]
+    weights = [x.log_weight for x in samples if x.log_weight is not None]
+    return Sample(values, np.concatenate(weights) if weights else None)
+
+
+class _Trial:
+    """One bound's pilot values, from which the outcome of further draws is foreseen."""
+
+    def __init__(self, untuned: Judge, values: Array, log_weight: Array | None) -> None:
+        self.untuned, self.values, self.log_weight = untuned, values, log_weight
+        self.scaled = untuned.clips.scaled(values, log_weight)
+
+    def judge(self, count: int, max_weight: float) -> Judge:
+        return self.untuned.tuned(self.scaled, max_weight, count)
+
+    def settled_by(self, count: int, max_weight: float, most: int) -> bool:
+        """Whether `count` draws should decide, or else no number of them will."""
+        judge = self.judge(count, max_weight)
+        tally = Tally.of(judge.clips, self.values, self.log_weight)
+        seen = tally.low
+        shift = CAUTION * (math.sqrt(seen.variance / count + seen.error**2) + 1 / seen.count)
+        above, below = tally.projected(count, shift), tally.projected(count, -shift)
+        if judge.status(below) == "refuted":
+            return True
+        if judge.beyond == math.inf:  # nothing can support it, so draw only if it may be refuted
+            return judge.status(tally.projected(most, shift)) != "refuted"
+        level = tally.projected(count, 0.0)
+        decisive = judge.status(above) == "supported" or judge.powerful(level)
+        return decisive and not judge.doubt(level)
+
+
+def _decision(trial: _Trial, judge: Judge, tally: Tally) -> Decision:
+    bound, clips = judge.bound, judge.clips
+    (low, high), status, reason = judge.limits(tally), judge.status(tally), ""
+    if status != "refuted" and bound.ceiling > bound.limit:
+        reason = judge.doubt(tally)
+        if not reason and judge.beyond is None and (k := pareto_k(tally.largest)) > HEAVY:
+            reason = f"the values have too heavy a tail (Pareto k = {k:.2f})"
+        if reason:
+            status, high = "inconclusive", bound.ceiling
+        elif status == "inconclusive":
+            reason = _obstacle(judge, tally)
+    return Decision(
+        status,
+        clips.floor + clips.unit * tally.raw.mean,
+        clips.unit * tally.raw.error,
+        low,
+        high,
+        judge.beyond is not None,
+        tally.raw.count,
+        tally.undefined,
+        reason,
+        clips.floor + clips.unit * trial.scaled,
+    )
+
+
+def _obstacle(judge: Judge, tally: Tally) -> str:
+    count = tally.raw.count
+    if tally.undefined:
+        return f"it is undefined on {tally.undefined:,} of {count:,} paths; say what it means there"
+    if judge.beyond == math.inf:
+        return "it is unbounded, and mass may lie where no draw fell; bound it, as with min(…)"
+    if tally.raw.mean == 0:
+        return f"none of {count:,} paths reached it, which says nothing of so rare an event"
+    return f"{count:,} paths cannot tell the two sides apart; try more effort"
