@@ -17,6 +17,7 @@ from martingauge.theory.errors import InputError, nearest
 #: A section's title, and a module whose `CHECKS` is a tuple of `Check`. It must import quickly.
 SECTIONS: tuple[tuple[str, str], ...] = (
     # ("Lemma 2", "martingauge.checks.stability.lemma2"),
+    ("Constants: derived, at their worst, and sharpened", "martingauge.checks.sharp.listing"),
 )
 
 

@@ -17,13 +17,14 @@ from martingauge.theory.paper.derivation import Comparison, Derivation, a, lam, 
 from martingauge.theory.paper.forms import Form, Real
 from martingauge.theory.paper.theorem2 import M, V
 
+a0, a1 = sp.symbols("a0 a1", positive=True)
 c = sp.Symbol(r"c_\lambda", positive=True)
 c_prime = sp.Symbol(r"c'_\lambda", positive=True)
 
 
 @cache
 def derivation() -> Derivation:
-    x, a0, a1 = sp.symbols("x a0 a1", positive=True)
+    x = sp.Symbol("x", positive=True)
     Y = a * M**2 / (a + V) ** 2
     elasticity = tidy(a * sp.diff(Y, a) / Y)
     steepest = abs(elasticity.subs(V, 0))

@@ -14,7 +14,7 @@ from flint import ctx
 from scipy.optimize import brentq
 
 from martingauge.theory.language.exact import EXACT, PRECISION, rational, surely
-from martingauge.theory.language.tree import Apply, number, substitute
+from martingauge.theory.language.tree import Apply, Node, number, substitute
 from martingauge.theory.laws import Law, discrete, formula
 from martingauge.theory.paper.forms import decimal
 from martingauge.theory.worst.theorem2 import Problem, WorstCase, normal, worst_case
@@ -28,7 +28,7 @@ def in_class(law: Law, alpha: int, mu: float, gamma: float) -> bool:
     term = substitute(
         formula("p*exp(mu*abs(z)**alpha)"), {"mu": number(mu), "alpha": number(alpha)}
     )
-    total = number(0)
+    total: Node = number(0)
     for z, p in law.atoms:
         total = Apply("+", (total, substitute(term, {"z": z, "p": p})))
     with ctx.workprec(PRECISION):

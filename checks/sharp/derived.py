@@ -1,0 +1,133 @@
+"""The printed constants are the ones that the proofs' own choices lead to.
+
+A simulation cannot see a mistyped constant in a bound that has tenfold slack, but algebra can.
+Each control mistypes the printed forms, and ball arithmetic must find a point where they differ.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import sympy as sp
+
+from martingauge.checks.context import Context
+from martingauge.checks.exhibits import Formula, Step, Steps, Table
+from martingauge.checks.verdict import Case, Verdict, Witness
+from martingauge.theory.language.exact import EXACT, surely, to_float
+from martingauge.theory.language.symbolic import Expr, from_sympy
+from martingauge.theory.paper import coupling, lemma2, rates, tails, theorem2
+from martingauge.theory.paper.derivation import Comparison, Derivation, gamma
+
+#: A point inside every formula's range. Any other symbol is 1/2.
+POINT = {"lambda": "1/32", "mu": "3/8", "gamma": "2", "m": "1/10", "a1": "8"}
+
+
+def steps(derivation: Derivation) -> Steps:
+    lines = (Step(text=line.text, latex=line.latex, status="derived") for line in derivation.lines)
+    return Steps(title=derivation.title, steps=tuple(lines))
+
+
+def _at_a_point(comparison: Comparison) -> tuple[Case, bool]:
+    """Both forms at one point, and whether they surely differ there."""
+    symbols = sorted(comparison.derived.free_symbols | comparison.printed.free_symbols, key=str)
+    point = {symbol: Fraction(POINT.get(symbol.name, "1/2")) for symbol in symbols}
+    left, right = (
+        EXACT.evaluate(from_sympy(form.subs(point)), {})
+        for form in (comparison.derived, comparison.printed)
+    )
+    case = Case(
+        parameters={symbol.name.replace("\\", ""): float(x) for symbol, x in point.items()},
+        left=to_float(left),
+        right=to_float(right),
+        note=f"These are the derived and the stated value of {comparison.name}.",
+    )
+    return case, surely(EXACT.operations["!="](left, right))
+
+
+def compare(name: str, title: str, statement: str, comparisons: Sequence[Comparison]) -> Verdict:
+    *others, last = (comparison.name for comparison in comparisons)
+    listed = f"{', '.join(others)} and {last}" if others else last
+    unproved = [comparison for comparison in comparisons if not comparison.agrees]
+    verdict = Verdict(
+        id=name,
+        title=title,
+        statement=statement,
+        status="proved",
+        method="symbolic",
+        headline=f"The proof's own choices give exactly what is printed for {listed}.",
+    )
+    for comparison in reversed(unproved):
+        case, differs = _at_a_point(comparison)
+        if differs:
+            found = {
+                "status": "refuted",
+                "method": "interval",
+                "headline": f"{statement} No: the derivation gives {case.left:.6g} for {comparison.name}, "
+                f"and the stated form {case.right:.6g}.",
+                "left": case.left,
+                "right": case.right,
+                "witness": Witness(**case.model_dump()),
+                "cases": (case,),
+            }
+            return verdict.model_copy(update=found)
+    if unproved:
+        headline = f"SymPy neither matched nor told apart the two forms of {unproved[0].name}."
+        return verdict.model_copy(update={"status": "inconclusive", "headline": headline})
+    return verdict
+
+
+def _check(
+    name: str, title: str, source: str, derivations: Sequence[Derivation], slip: tuple[Expr, Expr]
+) -> list[Verdict]:
+    comparisons = [each for derivation in derivations for each in derivation.comparisons]
+    verdict = compare(name, title, "The printed formulas follow from the proof.", comparisons)
+    printed = Table(
+        title="Derived and printed",
+        columns=("Quantity", "Derived", "Printed", "Equal"),
+        rows=tuple(
+            (
+                each.name,
+                *(Formula(latex=sp.latex(x)) for x in (each.derived, each.printed)),
+                each.agrees,
+            )
+            for each in comparisons
+        ),
+    )
+    mistyped = [replace(each, printed=each.printed.subs(*slip)) for each in comparisons]
+    statement = f"The formulas still follow with {slip[1]} in place of {slip[0]}."
+    control = compare(f"{name}-control", f"{title}, mistyped", statement, mistyped)
+    shown = (*map(steps, derivations), printed)
+    return [
+        verdict.model_copy(update={"exhibits": shown, "source": source}),
+        control.model_copy(update={"expected": "refuted"}),
+    ]
+
+
+def lemma2_constant(_: Context) -> list[Verdict]:
+    title, derivations = "Lemma 2's exponent", [lemma2.derivation()]
+    return _check("lemma2-constant", title, "Section 6.2", derivations, (gamma, gamma / 2))
+
+
+def alpha2_constant(_: Context) -> list[Verdict]:
+    title, derivations = "Theorem 2's constant, α = 2", [theorem2.derivation_alpha2()]
+    return _check("theorem2-alpha2-constant", title, "Section 5.1", derivations, (gamma, gamma / 2))
+
+
+def alpha1_constant(_: Context) -> list[Verdict]:
+    title, derivations = "Theorem 2's constant, α = 1", [theorem2.derivation_alpha1()]
+    return _check("theorem2-alpha1-constant", title, "Section 5.2", derivations, (gamma, gamma + 1))
+
+
+def uniform_constant(_: Context) -> list[Verdict]:
+    title, slip = "The price of uniformity in a", (tails.a1, tails.a1 / 2)
+    return _check("uniform-in-a-constant", title, "Section 5.3.4", [tails.derivation()], slip)
+
+
+def exponents(_: Context) -> list[Verdict]:
+    title, slip = "The exponents of Lemma 1 and Proposition 1", (rates.tau, rates.tau + 1)
+    derivations = [
+        rates.derivation_lemma1(),
+        coupling.derivation(),
+        rates.derivation_proposition1(),
+    ]
+    return _check("lemma1-exponents", title, "Section 5.4", derivations, slip)

@@ -1,0 +1,144 @@
+"""Theorem 2 against the worst that any scales and stopping time can do.
+
+The solver's worst case must stay under the paper's constant. Its rule is then simulated. The draws
+must agree with the solver at the same step size, and must refute a constant just under the true one.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from martingauge.checks.context import Context
+from martingauge.checks.exhibits import Exhibit, Formula
+from martingauge.checks.montecarlo import Decision
+from martingauge.checks.sharp import pictures
+from martingauge.checks.sharp.judging import closest, computed, upper_bound
+from martingauge.checks.sharp.simulation import Play, control
+from martingauge.checks.verdict import Case, Status, Verdict, Witness
+from martingauge.theory.laws import law
+from martingauge.theory.worst.comparison import Comparison, for_class, for_law
+from martingauge.theory.worst.theorem2 import worst_rule
+
+MEANS = {
+    2: r"\sup_{s,\,T}\ \mathbb{E}\exp\left(\lambda\frac{aM_T^2}{(a+V_T)^2}\right) \le 1 + c_\lambda",
+    1: r"\sup_{s,\,T}\ \mathbb{E}\cosh\left(\lambda\frac{\sqrt{a}\,M_T}{a+V_T}\right) \le 1 + c'_\lambda",
+}
+
+
+def alpha2(context: Context) -> list[Verdict]:
+    jobs = [partial(for_law, 2, 0.04, law("normal"))]
+    if context.effort != "quick":
+        jobs += [
+            partial(for_law, 2, 0.01, law("rademacher")),
+            partial(for_class, 2, 1 / 32, 3 / 8, 2),
+        ]
+    if context.effort == "thorough":
+        jobs += [partial(for_law, 2, 0.02, law(name)) for name in ("uniform", "bernoulli(0.1)")]
+    step, paths, shortfall = context.by_effort(
+        (0.04, 40_000, 0.05), (0.006, 1_000_000, 0.01), (0.002, 4_000_000, 0.005)
+    )
+    return _verdicts(context, list(context.executor.map(jobs)), step, paths, shortfall)
+
+
+def alpha1(context: Context) -> list[Verdict]:
+    if context.effort == "quick":
+        jobs = [partial(for_law, 1, 0.4, law("discrete([-3, 0, 3], [0.1, 0.8, 0.1])"))]
+    else:
+        jobs = [partial(for_class, 1, 0.4, 0.5, 2), partial(for_law, 1, 0.4, law("laplace"))]
+    if context.effort == "thorough":
+        jobs += [partial(for_law, 1, 0.1, law(name)) for name in ("exponential", "poisson")]
+    step, paths, shortfall = context.by_effort(
+        (0.04, 100_000, 0.1), (0.02, 300_000, 0.04), (0.01, 4_000_000, 0.02)
+    )
+    return _verdicts(context, list(context.executor.map(jobs)), step, paths, shortfall)
+
+
+def _case(found: Comparison) -> Case:
+    paper, worst = found.paper, found.worst
+    return computed(
+        worst.value,
+        worst.error,
+        paper.c or 0,
+        parameters={"lambda": found.lam, "mu": paper.mu, "gamma": paper.gamma},
+        law=str(worst.law),
+        scale="the worst",
+        stop="the worst",
+        note="" if found.law else "The hardest law found in the class.",
+    )
+
+
+def _verdicts(
+    context: Context, settings: Sequence[Comparison], step: float, paths: int, shortfall: float
+) -> list[Verdict]:
+    """The first setting is the one that is simulated."""
+    first = settings[0]
+    alpha, name = first.alpha, f"theorem2-alpha{first.alpha}-worst"
+    solved = worst_rule(alpha, first.lam, first.worst.law, step)
+    play = Play.of_theorem2(alpha, first.lam, first.worst.law, solved.rule)
+    too_small = (1 - shortfall) * first.worst.value
+    drawn = play.run(context, name, too_small, paths, share=1 / 3)
+    cases = [_case(found) for found in settings]
+    slack = 1 / (closest(cases).tightness or 1)
+    bound = upper_bound(
+        cases,
+        f"No scales and no stopping time come near the bound. In the {len(cases)} settings solved, "
+        f"the paper's constant is at least {slack:.3g} times the true one."
+        if len(cases) > 1
+        else f"In the one setting solved, the paper's constant is {slack:.3g} times the true one.",
+        [play.case(drawn, first.paper.c)] if first.paper.c and drawn.low > first.paper.c else [],
+        id=name,
+        title=f"Theorem 2 at its worst, α = {alpha}",
+        statement="The supremum over all predictable scales and stopping times is at most 1 + c. "
+        "Both sides are shown less 1.",
+        source=f"Theorem 2, ({16 - alpha})",
+        exhibits=(Formula(latex=MEANS[alpha]), _picture(context, name, first, play)),
+    )
+    agreement = _agreement(f"{name}-rule", alpha, play.case(drawn, solved.value), drawn, step)
+    too_large = (1 + shortfall) * solved.value
+    return [
+        bound,
+        control(
+            bound,
+            f"A constant {100 * shortfall:g}% under the true one is enough.",
+            play.case(drawn, too_small),
+            drawn.low > too_small,
+        ),
+        agreement,
+        control(
+            agreement,
+            f"The rule reaches {100 * shortfall:g}% more than the solver says.",
+            play.case(drawn, too_large).model_copy(update={"tightness": None}),
+            drawn.high < too_large,
+        ),
+    ]
+
+
+def _agreement(name: str, alpha: int, case: Case, drawn: Decision, step: float) -> Verdict:
+    solved = case.right or 0
+    status: Status = "supported"
+    if not drawn.low <= solved <= drawn.high:
+        status = "refuted"
+    elif drawn.high - drawn.low > 0.2 * solved:
+        status = "inconclusive"
+    return Verdict(
+        id=name,
+        title=f"The worst rule, simulated, α = {alpha}",
+        statement=f"At steps of {step:g} in log(1 + V), the worst rule reaches the solver's value.",
+        status=status,
+        method="monte-carlo",
+        headline=f"{drawn.draws:,} paths give c = {drawn.estimate:.5g} ± {drawn.error:.2g}, and the "
+        f"solver {solved:.5g}: {abs(drawn.estimate - solved) / drawn.error:.1f} standard errors apart.",
+        left=case.left,
+        right=solved,
+        witness=Witness(**case.model_dump()) if status == "refuted" else None,
+        cases=(case,),
+        draws={"payoff": 1 + drawn.pilot},
+    )
+
+
+def _picture(context: Context, name: str, found: Comparison, play: Play) -> Exhibit:
+    setting = f"For {play.law} noise and λ = {found.lam:g}"
+    if found.alpha == 1:
+        caption = f"{setting}, the rule chooses its scale s by this colour, and stops outside it."
+        return pictures.scales(play.rule, caption)
+    caption = f"{setting}, the rule takes the smallest steps it can, and stops at a boundary."
+    return pictures.paths_to_the_boundary(play, context.executor.rng(name, "picture"), caption)
