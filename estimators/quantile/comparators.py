@@ -96,7 +96,7 @@ def cross_validated_knots(sample: Sample, tau: float, run: int) -> int:
     grid = [count for count in INTERIOR_KNOTS if count <= n / (4 * p)]
     losses = np.zeros(len(grid))
     for held in sample.folds(run):
-        train, test = sample.rows(~held), sample.rows(held)
+        train, test = sample.rows(~held), sample.rows(held & sample.scored(run))
         for k, count in enumerate(grid):
             losses[k] += check_loss(
                 test.residuals(_spline(train, tau, count)(test.time)), tau

@@ -1,9 +1,9 @@
 """Keep the fitted quantiles of several levels in order.
 
-Levels are fitted one by one, so their curves may cross. With an intercept, the fitted values at each
-moment are sorted by moving the intercepts: the rearrangement of Chernozhukov, Fernandez-Val and
-Galichon (2010). If a level still crosses at some row, it takes its inner neighbour's coefficients at
-that moment.
+Levels are fitted one by one, so their curves may cross. With an intercept, the fitted values at
+each moment are sorted by moving the intercepts: the rearrangement of Chernozhukov, Fernandez-Val
+and Galichon (2010). If a level still crosses at some row, it takes its inner neighbour's
+coefficients at that moment.
 """
 
 import numpy as np

@@ -3,8 +3,8 @@
 A local quantile fit has the variance J^-1 Lambda J^-1. J weighs x x' by the error density at zero,
 and Lambda is the variance of the weighted sum of the scores x psi(e). Neighbours in time get nearly
 the same weight, so every autocovariance of the scores counts in Lambda; the formula for independent
-errors leaves them out. A curve tuned for accuracy has a bias as large as its noise, so intervals are
-built around a fit with a narrower window.
+errors leaves them out. A curve tuned for accuracy has a bias as large as its noise, so intervals
+are built around a fit with a narrower window.
 """
 
 from dataclasses import dataclass
@@ -31,8 +31,10 @@ class Spread:
         """Half the width of the interval for each row of contrasts times the coefficients."""
         if np.isinf(self.covariance).any():
             return np.full(len(contrasts), np.inf)
-        variances = np.einsum("ij,jk,ik->i", contrasts, self.covariance, contrasts)
-        return np.asarray(stdtrit(self.freedom, (1 + level) / 2) * np.sqrt(abs(variances)))
+        sizes = abs(contrasts).max(axis=1)  # taken out first, since their squares may overflow
+        unit = contrasts / sizes[:, None]
+        errors = sizes * np.sqrt(abs(np.einsum("ij,jk,ik->i", unit, self.covariance, unit)))
+        return np.asarray(stdtrit(self.freedom, (1 + level) / 2) * errors)
 
 
 def _residual_bandwidth(residual: Floats, tau: float, effective: float) -> float:
@@ -60,7 +62,7 @@ def sandwich(x: Floats, residual: Floats, w: Floats, tau: float, robust: bool = 
 
     It is zero if the fit is exact, and infinite if the rows do not determine the coefficients.
     """
-    p, effective = x.shape[1], 1 / (w @ w)
+    p, effective = x.shape[1], 1 / float(w @ w)
     unknown = Spread(np.full((p, p), np.inf), 1.0)
     if len(w) <= p:
         return unknown
@@ -80,7 +82,7 @@ def sandwich(x: Floats, residual: Floats, w: Floats, tau: float, robust: bool = 
     noise = 2 * (bump @ bump) / bump.sum() ** 2  # of the density, as 1 / degrees of freedom
     if not robust:
         return Spread(tau * (1 - tau) * influence.T @ influence, 1 / noise)
-    # Rows on the fit share the score that balances the rest, as in the solver's optimality condition.
+    # Rows on the fit share the score that balances the rest, as they must at a minimum.
     signs = tau - (residual < 0)
     if (tied := residual == 0).any():
         signs[tied] = np.clip(-(w[~tied] @ signs[~tied]) / (w[tied].sum() or 1), tau - 1, tau)

@@ -46,6 +46,11 @@ class Sample:
         fold = self.moment_of_row // run % FOLDS
         return [fold == k for k in range(fold.max() + 1)] if fold.max() else []
 
+    def scored(self, run: int) -> Mask:
+        """The middle half of each run, where errors owe little to those of the training rows."""
+        offset = self.moment_of_row % run
+        return np.asarray(np.minimum(offset, run - 1 - offset) >= run // 4)
+
     def residuals(self, coef: Floats) -> Floats:
         """y - x'b, given a row of coefficients for each row of data."""
         return np.asarray(self.y - np.einsum("ij,ij->i", self.x, coef))

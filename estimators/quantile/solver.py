@@ -20,7 +20,8 @@ from martingauge.theory.errors import InputError
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
-Workspace = tuple[Floats, Indices, Floats]
+Rows = NDArray[np.uint64]
+Workspace = tuple[Floats, Rows, Indices, Floats]
 
 ARTIFICIAL = -1
 GOLDEN = 0.6180339887498949
@@ -28,8 +29,8 @@ GOLDEN = 0.6180339887498949
 
 def workspace(rows: int, columns: int) -> Workspace:
     """Scratch arrays for any number of problems up to this size."""
-    size = max(rows, columns)
-    return np.empty((3, size)), np.empty((2, size), np.int64), np.empty((columns + 2, columns))
+    ahead, basis = np.empty(rows, np.uint64), np.empty(columns, np.int64)
+    return np.empty((3 + columns, rows)), ahead, basis, np.empty((columns + 2, columns))
 
 
 @kernel
@@ -39,29 +40,42 @@ def _infinitesimal(row: int, turn: int) -> float:
 
 
 @kernel
-def _first_upturn(reals: Floats, links: Indices, count: int, w: Floats, slope: float) -> int:
-    """The row at whose kink the slope stops being negative, or -1. Kinks come off a heap."""
-    unsorted = count // 2
-    while count > 0:
-        if unsorted > 0:
-            unsorted -= 1
-            hole = source = unsorted
-        else:
-            row = int(links[0, 0])
-            slope += w[row] * abs(reals[1, row])
-            if slope >= 0.0:
-                return row
-            count -= 1
-            hole, source = 0, count
-        distance, moved = reals[2, source], links[0, source]
-        child = 2 * hole + 1
-        while child < count:
-            child += (child + 1 < count) & (reals[2, min(child + 1, count - 1)] < reals[2, child])
-            if reals[2, child] >= distance:
-                break
-            reals[2, hole], links[0, hole] = reals[2, child], links[0, child]
-            hole, child = child, 2 * child + 1
-        reals[2, hole], links[0, hole] = distance, moved
+def _first_upturn(
+    distance: Floats, ahead: Rows, count: int, w: Floats, change: Floats, slope: float
+) -> int:
+    """The row at whose kink the slope first stops being negative, or -1.
+
+    A quickselect without branches: the nearer kinks are passed all at once if even their positive
+    weights cannot turn the slope up. Unsigned indices spare numba a test for negative ones.
+    """
+    one, low, high = np.uint64(1), np.uint64(0), np.uint64(count)
+    while low < high:
+        last, size = high - one, high - low
+        chosen, other = low + np.uint64(size * GOLDEN), low + (size >> np.uint64(2))
+        chosen = other if distance[other] < distance[chosen] else chosen  # most steps are short
+        pivot, pivot_row = distance[chosen], ahead[chosen]
+        distance[chosen], ahead[chosen] = distance[last], ahead[last]
+        middle = low
+        for i in range(low, last):
+            key, row = distance[i], ahead[i]
+            distance[i], ahead[i] = distance[middle], ahead[middle]
+            distance[middle], ahead[middle] = key, row
+            middle += np.uint64((key < pivot) | ((key == pivot) & (row < pivot_row)))
+        distance[last], ahead[last] = distance[middle], ahead[middle]
+        distance[middle], ahead[middle] = pivot, pivot_row
+        net, most = 0.0, 0.0
+        for i in range(low, middle):
+            gain = w[ahead[i]] * abs(change[ahead[i]])
+            net, most = net + gain, most + max(gain, 0.0)
+        if slope + most >= 0.0 and middle > low:
+            high = middle
+            continue
+        slope += net + w[pivot_row] * abs(change[pivot_row])
+        if slope >= 0.0:
+            return np.int64(pivot_row)  # type: ignore[return-value]
+        low = middle + one
+        if low == high:
+            high = np.uint64(count)
     return -1
 
 
@@ -72,26 +86,30 @@ def descend(
     """Move `coef` to a minimum in place. False if an edge falls without end.
 
     A coefficient leaves its starting value only if the data pull on it with a slope above
-    `inertia`. With inertia 0 and no negative weight the minimum is global.
+    `inertia`. That presumes data of order 1, and rounding errors then count as ties, so that they
+    decide nothing. With inertia 0 and no negative weight the minimum is global.
     """
     n, p = x.shape
-    reals, links, edges = work
-    residual, change, distance = reals[0], reals[1], reals[2]
-    ahead, basis = links[0], links[1]
+    reals, ahead, basis, edges = work
+    residual, change, distance, columns = reals[0], reals[1], reals[2], reals[3:]
     pull, mass = edges[p], edges[p + 1]
+    tie = 1e-10 * inertia
     for j in range(p):
-        basis[j], pull[j], mass[j] = ARTIFICIAL, 0.0, 0.0
+        basis[j] = ARTIFICIAL
         for k in range(p):
             edges[j, k] = j == k
     for i in range(n):
         r = y[i]
         for j in range(p):
+            columns[j, i] = x[i, j]
             r -= x[i, j] * coef[j]
-        residual[i] = r if r != 0.0 else _infinitesimal(i, n)
-        score = w[i] * (tau - (residual[i] < 0.0))
-        for j in range(p):
-            pull[j] += score * x[i, j]
-            mass[j] += abs(w[i] * x[i, j])
+        residual[i] = r if abs(r) > tie else _infinitesimal(i, n)
+    for j in range(p):
+        along, size = 0.0, 0.0
+        for i in range(n):
+            along += w[i] * columns[j, i] * (tau - (residual[i] < 0.0))
+            size += abs(w[i] * columns[j, i])
+        pull[j], mass[j] = along, size
 
     rounding = (n + 20) * 5e-16
     for turn in range(1000 + 200 * p + n):
@@ -114,30 +132,32 @@ def descend(
         if leaving < 0:
             return True
 
+        for k in range(p):
+            component = sign * edges[leaving, k]
+            for i in range(n):
+                change[i] = (change[i] if k else 0.0) + columns[k, i] * component
+        for i in range(n):
+            distance[i] = residual[i] / change[i]
         count = 0
         for i in range(n):
-            z = 0.0
-            for k in range(p):
-                z += x[i, k] * edges[leaving, k]
-            change[i] = sign * z
-            distance[count], ahead[count] = residual[i] / change[i], i
-            count += (distance[count] > 0.0) & (z != 0.0)
-        entering = _first_upturn(reals, links, count, w, slope)
+            far = distance[i]
+            distance[np.uint64(count)], ahead[np.uint64(count)] = far, i
+            count += (far > 0.0) & (far < np.inf)
+        entering = _first_upturn(distance, ahead, count, w, change, slope)
         if entering < 0:
             return False
 
-        step = residual[entering] / change[entering]
+        step, freed = residual[entering] / change[entering], basis[leaving]
+        real = abs(step) > 1e-170
         for i in range(n):
             before = residual[i]
-            if before == 0.0 and i != basis[leaving]:
-                continue
             after = before - step * change[i]
-            if after == 0.0:
-                after = _infinitesimal(i, turn)
-            if i == entering:
-                after = 0.0
-            residual[i] = after
-            if (before < 0.0) != (after < 0.0) or before == 0.0 or after == 0.0:
+            if before * after > 0.0 and abs(after) > tie and i != entering:  # the common case
+                residual[i] = after
+            elif before != 0.0 or i == freed:
+                if abs(after) <= tie * real:
+                    after = _infinitesimal(i, turn)
+                residual[i] = after = 0.0 if i == entering else after
                 gain = (after != 0.0) * (tau - (after < 0.0))
                 gain -= (before != 0.0) * (tau - (before < 0.0))
                 for k in range(p):
@@ -145,7 +165,7 @@ def descend(
 
         basis[leaving] = entering
         for k in range(p):
-            if abs(step) > 1e-170:
+            if real:
                 coef[k] += sign * step * edges[leaving, k]
             edges[leaving, k] /= sign * change[entering]
         for j in range(p):
@@ -156,6 +176,16 @@ def descend(
                 for k in range(p):
                     edges[j, k] -= z * edges[leaving, k]
     return False
+
+
+@kernel
+def _acceptable(x: Floats, y: Floats, w: Floats, coef: Floats) -> bool:
+    fine = True
+    for i in range(len(y)):
+        fine &= (abs(y[i]) < np.inf) & (w[i] >= 0.0) & (w[i] < np.inf)
+        for j in range(len(coef)):
+            fine &= (abs(x[i, j]) < np.inf) & (abs(coef[j]) < np.inf)
+    return fine
 
 
 def check_loss(residual: Floats, tau: float) -> Floats:
@@ -180,7 +210,7 @@ def quantile_regression(
         raise InputError("start must have one value for each column of x.")
     if not 0 < tau < 1:
         raise InputError(f"The quantile level must lie strictly between 0 and 1, not {tau:g}.")
-    if not np.isfinite(design.sum() + response.sum() + w.sum() + coef.sum()) or (w < 0).any():
+    if not _acceptable(design, response, w, coef):
         raise InputError("The data must be finite, and the weights must not be negative.")
     work = workspace(*design.shape)
     for _ in range(1 if start is None else 2):  # a far start costs digits; a second walk wins them

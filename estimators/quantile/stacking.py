@@ -5,8 +5,8 @@ held-out check loss, which is steadier than picking the winner.
 
 Holding out single points is the sharpest test when errors are independent, but under dependence it
 rewards a curve for following the noise. So a pilot fit's residuals are tested for autocorrelation.
-If they show any, whole runs of points are held out, and the runs grow until they are several times
-longer than the memory of the residuals.
+If they show any, whole runs of points are held out and only their middles are scored. The runs grow
+until they are several times longer than the memory of the residuals.
 """
 
 from dataclasses import dataclass, replace
@@ -92,6 +92,12 @@ class _Candidates:
     widths: Floats
     penalties: Floats
 
+    @classmethod
+    def judged_by(cls, run: int, moments: int, unit: float) -> "_Candidates":
+        """A held-out run cannot judge detail much finer than itself, so none is offered."""
+        widths = 2 ** np.arange(np.log2(moments) + 1.5, np.log2(max(run, 1.4)), -0.5)
+        return cls(widths, unit * run * PENALTIES)
+
     def __len__(self) -> int:
         return len(self.widths) + len(self.penalties)
 
@@ -100,17 +106,21 @@ class _Candidates:
             return forest.haar(self.widths[index])
         return forest.adaptive(self.penalties[index - len(self.widths)])
 
-    def scores(self, sample: Sample, tau: float, run: int, stray: Mask) -> Floats:
-        """Minus each candidate's held-out loss, over the temperature."""
+    def held_out_residuals(self, sample: Sample, tau: float, run: int, stray: Mask) -> Floats:
         cells, residuals = _cells(sample, 8), np.empty((len(self), len(sample.y)))
         for held in sample.folds(run):
             forest, test = Forest.fit(sample, tau, cells, ~held, stray), sample.rows(held)
             moments = sample.moment_of_row[held]
             for index, row in enumerate(residuals):
                 row[held] = test.residuals(self.estimate(forest, index)[moments])
-        losses = np.array([check_loss(row, tau).sum() for row in residuals])
-        unit = typical_loss(residuals[losses.argmin()], tau)
-        return np.asarray((losses.min() - losses) / (TEMPERATURE * unit))
+        return residuals
+
+
+def _memory(sample: Sample, residual: Floats) -> float:
+    """2 rho / (1 - rho), with rho found from medians, so that misfit near jumps does not count."""
+    means = np.add.reduceat(residual, sample.starts[:-1]) / np.diff(sample.starts)
+    step, spread = np.median(abs(np.diff(means))), np.median(abs(means - np.median(means)))
+    return float(4 * (spread / max(step, 1e-12)) ** 2 - 2)
 
 
 def stack(sample: Sample, tau: float) -> Stack:
@@ -121,20 +131,21 @@ def stack(sample: Sample, tau: float) -> Stack:
     moments, stray = len(sample.moments), stray_rows(sample)
     forest = _whole_forest(sample, tau, stray)
     unit, run = _pilot(sample, tau, forest)
-    widths = 2 ** np.arange(np.log2(moments) + 1.5, forest.cells.octave.min(), -0.5)
-    candidates = _Candidates(widths, PENALTIES * unit)
     for passes in range(1, MOST_PASSES + 1):
-        scores = candidates.scores(sample, tau, run, stray)
-        weights = np.where(scores > -12, np.exp(scores), 0)
-        weights /= weights.sum()
-        coef = np.zeros((moments, sample.x.shape[1]))
-        for index in np.flatnonzero(weights):
-            coef += weights[index] * candidates.estimate(forest, int(index))
-        rho = rank_autocorrelation(sample, sample.residuals(coef[sample.moment_of_row]))
-        needed = min(MEMORIES_IN_RUN * 2 * rho / (1 - rho), moments / (4 * FOLDS))
+        candidates, scored = _Candidates.judged_by(run, moments, unit), sample.scored(run)
+        residuals = candidates.held_out_residuals(sample, tau, run, stray)
+        losses = np.array([check_loss(row[scored], tau).sum() for row in residuals])
+        best = residuals[losses.argmin()]
+        needed = min(MEMORIES_IN_RUN * _memory(sample, best), moments / (4 * FOLDS))
         if run == 1 or needed < 1.5 * run or passes == MOST_PASSES:
             break
         run = round(needed)
-    width = np.exp(softmax(scores[: len(widths)]) @ np.log(widths))
-    share = weights[len(widths) :].sum()
-    return Stack(Curve(sample.moments, coef), float(width), float(share), run)
+
+    scores = (losses.min() - losses) / (TEMPERATURE * typical_loss(best, tau))
+    weights = softmax(np.where(scores > -12, scores, -np.inf))
+    coef = np.zeros((moments, sample.x.shape[1]))
+    for index in np.flatnonzero(weights):
+        coef += weights[index] * candidates.estimate(forest, int(index))
+    haar = len(candidates.widths)
+    width = np.exp(softmax(scores[:haar]) @ np.log(candidates.widths))
+    return Stack(Curve(sample.moments, coef), float(width), float(weights[haar:].sum()), run)

@@ -1,11 +1,11 @@
 """The wavelet estimator of Zhou, Yang and Xiang (2022), as we reconstruct it.
 
 With a scaling function phi and M = 2^m, the kernel is E(t, s) = M sum_k phi(Mt - k) phi(Ms - k).
-Row i gets the weight w_i(t), the integral of E(t, s) over the stretch of time nearest to it, and the
-estimate at t minimises sum_i w_i(t) rho(y_i - x_i'b). Time is reflected at both ends, so the weights
-sum to 1. Only Haar's are never negative. For other filters the objective is not convex and may have
-no minimum, so we descend from the fit with the negative weights dropped, and fall back to that fit
-if the descent does not end.
+Row i gets the weight w_i(t), the integral of E(t, s) over the stretch of time nearest to it, and
+the estimate at t minimises sum_i w_i(t) rho(y_i - x_i'b). Time is reflected at both ends, so the
+weights sum to 1. Only Haar's are never negative. For other filters the objective is not convex and
+may have no minimum, so we descend from the fit with the negative weights dropped, and fall back to
+that fit if the descent does not end.
 """
 
 from dataclasses import dataclass
@@ -47,6 +47,11 @@ class Scaling:
     @property
     def is_haar(self) -> bool:
         return self.support == 1
+
+    @property
+    def omega_squared(self) -> float:
+        """The factor that the filter puts on the variance at a dyadic time."""
+        return float((self(np.arange(self.support, dtype=float)) ** 2).sum())
 
     def __call__(self, u: Floats) -> Floats:
         if self.is_haar:
@@ -96,7 +101,7 @@ def scaling(name: str) -> Scaling:
 class WaveletKernel:
     """The weights w_i(t) for one sample: a sum over k of phi(Mt - k) times row i's share of it."""
 
-    def __init__(self, sample: Sample, phi: Scaling, level: int) -> None:
+    def __init__(self, sample: Sample, phi: Scaling, level: int, reflect: bool = True) -> None:
         self.phi, self.cells = phi, 2**level
         moments, support = sample.moments, phi.support
         edges = np.concatenate([[0], (moments[1:] + moments[:-1]) / 2, [1]])
@@ -104,7 +109,7 @@ class WaveletKernel:
         share = 1 / np.diff(sample.starts)[sample.moment_of_row]  # tied rows divide their stretch
         shape = (self.cells + support - 1, len(low))
         self.masses = csr_array(shape)
-        mirrors = -(-(support - 1) // self.cells)
+        mirrors = -(-(support - 1) // self.cells) if reflect else 0
         for image in range(-mirrors, mirrors + 1):
             ends = (image + 1 - high, image + 1 - low) if image % 2 else (image + low, image + high)
             left, right = self.cells * ends[0], self.cells * ends[1]
@@ -189,7 +194,7 @@ def cross_validated_level(sample: Sample, tau: float, phi: Scaling, run: int) ->
     """The level m with the least held-out check loss. Cells hold at least 2p rows on average."""
     losses = np.zeros(max(int(np.log2(len(sample.moments) / sample.x.shape[1])), 1))
     for held in sample.folds(run):
-        train, test = sample.rows(~held), sample.rows(held)
+        train, test = sample.rows(~held), sample.rows(held & sample.scored(run))
         for level in range(len(losses)):
             curve, _ = wavelet_curve(train, tau, phi, level, knots_in_cell=8)
             losses[level] += check_loss(test.residuals(curve(test.time)), tau).sum()
