@@ -18,6 +18,7 @@ from martingauge.theory.errors import InputError, nearest
 SECTIONS: tuple[tuple[str, str], ...] = (
     # ("Lemma 2", "martingauge.checks.stability.lemma2"),
     ("Constants: derived, at their worst, and sharpened", "martingauge.checks.sharp.listing"),
+    ("Time-varying quantile regression", "martingauge.checks.quantile.listing"),
 )
 
 

@@ -1,0 +1,209 @@
+"""The page of `martingauge quantile`: the curves, their bands, and whether they are calibrated."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from martingauge.checks.exhibits import Cell, Exhibit, Plot, Series, Table, Text
+from martingauge.checks.quantile.wording import RECONSTRUCTION
+from martingauge.data import Sample
+from martingauge.estimators.quantile import TimeVaryingQuantile
+from martingauge.estimators.quantile.methods import FEWEST_ROWS
+from martingauge.estimators.quantile.solver import Floats, Indices
+from martingauge.reports.report import Page, Section
+
+LINE_POINTS, CLOUD_POINTS, TABLE_TIMES = 1500, 5000, 20
+METHODS = {
+    "stacked": "Cycle-spun Haar fits and adaptive partitions, stacked by cross-validation.",
+    "wavelet": f"The wavelet estimator of Zhou, Yang and Xiang (2022). {RECONSTRUCTION}",
+    "local-linear": "Local linear quantile regression with a Gaussian kernel.",
+    "spline": "Quantile regression on cubic splines.",
+}
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Coefficients and their limits, each of shape (times, names, levels)."""
+
+    names: list[str]
+    levels: list[float]
+    time: Floats
+    coef: Floats
+    lower: Floats
+    upper: Floats
+
+    def take(self, rows: slice | Indices) -> "Estimates":
+        coef, lower, upper = self.coef[rows], self.lower[rows], self.upper[rows]
+        return replace(self, time=self.time[rows], coef=coef, lower=lower, upper=upper)
+
+
+def _spaced(count: int, most: int) -> Indices:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+
+
+def _over_time(
+    sample: Sample, title: str, y_label: str, series: list[Series], caption: str
+) -> Plot:
+    return Plot(
+        title=title,
+        x_label=sample.time_axis.name,
+        y_label=y_label,
+        x_scale=sample.time_axis.scale,
+        series=tuple(series),
+        caption=caption,
+    )
+
+
+def _data_plot(sample: Sample, levels: list[float], fitted: Floats) -> Plot:
+    dots, joints = _spaced(sample.n_used, CLOUD_POINTS), _spaced(sample.n_used, LINE_POINTS)
+    labels = sample.time_axis.labels
+    series = [Series(label="data", x=labels(sample.time[dots]), y=sample.y[dots], style="cloud")]
+    for tau, line in zip(levels, fitted[joints].T, strict=True):
+        series.append(Series(label=f"τ = {tau:g}", x=labels(sample.time[joints]), y=line))
+    caption = "Each fitted quantile uses its own row's covariates." if sample.x_names else ""
+    if len(dots) < sample.n_used:
+        caption += f" {len(dots):,} evenly spaced rows are drawn; all were fitted."
+    return _over_time(
+        sample, "The data and the fitted quantiles", sample.y_name, series, caption.strip()
+    )
+
+
+def _coefficient_plots(sample: Sample, whole: Estimates) -> list[Plot]:
+    drawn = whole.take(_spaced(len(whole.time), LINE_POINTS))
+    time, plots = sample.time_axis.labels(drawn.time), []
+    for j, name in enumerate(drawn.names):
+        series = [
+            Series(
+                label=f"τ = {tau:g}",
+                x=time,
+                y=drawn.coef[:, j, k],
+                low=drawn.lower[:, j, k],
+                high=drawn.upper[:, j, k],
+            )
+            for k, tau in enumerate(drawn.levels)
+        ]
+        title = f"Coefficient of {name}" if j else "Intercept"
+        if not sample.x_names:
+            title = f"Moving quantile of {sample.y_name}"
+        plots.append(_over_time(sample, title, "coefficient" if j else sample.y_name, series, ""))
+    return plots
+
+
+def _share_plot(sample: Sample, levels: list[float], below: Floats) -> Plot:
+    stretches = np.array_split(np.arange(sample.n_used), np.clip(sample.n_used // 25, 1, 20))
+    middles = sample.time_axis.labels([sample.time[rows[len(rows) // 2]] for rows in stretches])
+    shares = np.array([below[rows].mean(axis=0) for rows in stretches])
+    series = [
+        Series(label=f"τ = {tau:g}", x=middles, y=shares[:, k], style="points")
+        for k, tau in enumerate(levels)
+    ]
+    caption = (
+        f"In stretches of about {len(stretches[0]):,} rows. Each share should lie near its level. "
+        "A point on the curve counts τ. These rows were fitted, so this is no test of a forecast."
+    )
+    return _over_time(sample, "Share of points under each quantile", "share", series, caption)
+
+
+def _values_table(sample: Sample, shown: Estimates) -> Table:
+    first = shown.take(slice(TABLE_TIMES))
+    times = [str(label).removesuffix(".0") for label in sample.time_axis.labels(first.time)]
+    rows: list[tuple[Cell, ...]] = [
+        (time, f"{tau:g}", name, first.coef[i, j, k], first.lower[i, j, k], first.upper[i, j, k])
+        for i, time in enumerate(times)
+        for k, tau in enumerate(first.levels)
+        for j, name in enumerate(first.names)
+    ]
+    more = len(shown.time) > TABLE_TIMES
+    return Table(
+        title="Coefficients",
+        columns=(sample.time_axis.name, "τ", "coefficient", "estimate", "lower", "upper"),
+        rows=tuple(rows),
+        caption=f"The first {TABLE_TIMES} times. The CSV file has them all." if more else "",
+    )
+
+
+def _warnings(
+    sample: Sample, estimator: TimeVaryingQuantile, whole: Estimates, shown: Estimates
+) -> list[str]:
+    warnings, p = [], len(whole.names)
+    if outside := sample.time_axis.labels(shown.time[np.isnan(shown.coef[:, 0, 0])]):
+        warnings.append(f"No data here, so no estimate: {', '.join(map(str, outside[:10]))}.")
+    if not estimator.tuning_[0]:
+        warnings.append(
+            "The coefficients are held constant. Following a change takes at least two times, "
+            f"and {FEWEST_ROWS} rows for each coefficient."
+        )
+    rounding = 1e-11 * abs(whole.coef).max(axis=(0, 1))
+    exact = (whole.upper - whole.lower <= rounding).all(axis=1).any()
+    if exact:
+        warnings.append(
+            "Where the band has no width the fit is exact: no residual is left to give it one."
+        )
+    if np.isinf(whole.upper).any():
+        warnings.append("Where the band is missing, nearby rows do not determine the coefficients.")
+    for tau, tuning, fallbacks in zip(
+        whole.levels, estimator.tuning_, estimator.fallbacks_, strict=True
+    ):
+        beyond = sample.n_used * min(tau, 1 - tau) / 2 ** tuning.get("level", 0)
+        if beyond < 2 * p:
+            where = "each cell" if "level" in tuning else "the sample"
+            warnings.append(
+                f"At τ = {tau:g}, only about {beyond:.2g} rows of {where} lie beyond the quantile: "
+                "too few to trust the estimate or its band."
+            )
+        if len(fallbacks):
+            warnings.append(
+                f"At τ = {tau:g}, negative weights left no minimum at {len(fallbacks)} times, and "
+                "were dropped there. The JSON lists them as fallbacks. A lower level avoids this."
+            )
+    return warnings
+
+
+def quantile_page(
+    sample: Sample,
+    estimator: TimeVaryingQuantile,
+    whole: Estimates,
+    shown: Estimates,
+    fitted: Floats,
+    confidence: float,
+) -> tuple[Page, tuple[str, ...], list[float]]:
+    """The page, its notes and warnings, and the share of the points under each level."""
+    levels, residual = whole.levels, sample.y[:, None] - fitted
+    on_curve = abs(residual) <= 1e-13 * (abs(fitted) + np.median(abs(sample.y)))
+    below = np.where(on_curve, levels, residual < 0)
+    shares: list[float] = below.mean(axis=0).tolist()
+    warnings = _warnings(sample, estimator, whole, shown)
+    given = f" given {', '.join(sample.x_names)}" if sample.x_names else ""
+    settings = list(estimator.tuning_[0])
+    calibration = Table(
+        title="Levels",
+        columns=("τ", "share of points below", *(name.replace("_", " ") for name in settings)),
+        rows=tuple(
+            (f"{tau:g}", share, *tuning.values())
+            for tau, share, tuning in zip(levels, shares, estimator.tuning_, strict=True)
+        ),
+    )
+    summary: list[Exhibit] = [
+        Text(text=f"{sample.source}: {sample.n_used:,} rows used, {sample.n_dropped:,} dropped."),
+        *(Text(text=note) for note in sample.notes),
+        *(Text(text=warning, tone="warning") for warning in warnings),
+        calibration,
+        _values_table(sample, whole.take(_spaced(len(whole.time), 3)) if shown is whole else shown),
+        _data_plot(sample, levels, fitted),
+    ]
+    about_bands = (
+        f"{METHODS[estimator.method]} The bands are pointwise {100 * confidence:g}% intervals that "
+        "allow for autocorrelation. They rest on a large-sample approximation for smooth "
+        "coefficients, and may miss next to a jump or at either end."
+    )
+    sections = (
+        Section(
+            title="Coefficients over time",
+            exhibits=(Text(text=about_bands), *_coefficient_plots(sample, whole)),
+        ),
+        Section(title="Calibration", exhibits=(_share_plot(sample, levels, below),)),
+    )
+    page = Page(
+        title=f"Quantiles of {sample.y_name}{given}", summary=tuple(summary), sections=sections
+    )
+    return page, (*sample.notes, *warnings), shares
