@@ -7,7 +7,7 @@ would soon leave it, since lags move together.
 
 import numpy as np
 
-from martingauge.checks.exhibits import Field2D, Plot, Series, Table, Text
+from martingauge.checks.exhibits import Exhibit, Field2D, Plot, Series, Table, Text
 from martingauge.commands.fit_residuals import ResidualChecks
 from martingauge.data import Sample
 from martingauge.estimators.lepski import Estimate, LepskiRegressor
@@ -31,7 +31,7 @@ def fit_page(sample: Sample, model: LepskiRegressor, asked: Floats, checks: Resi
     fits = [model.estimate(path) for path in paths]
     curves = [_curve(sample, k, paths[k], fit, model.confidence) for k, fit in enumerate(fits)]
     shown = asked if len(asked) else paths[0][thinned(LINE_POINTS, 9)]
-    summary = (
+    summary: tuple[Exhibit, ...] = (
         *(Text(text=warning, tone="warning") for warning in checks.warnings),
         Text(text=f"{sample.source}: used {sample.n_used:,}, dropped {sample.n_dropped:,}."),
         *curves,

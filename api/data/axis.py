@@ -39,7 +39,7 @@ class Axis:
         numbers = np.asarray(values, dtype=float)
         if not self.is_date:
             return numbers
-        return np.round(numbers * MILLISECONDS_A_DAY).astype("datetime64[ms]")
+        return np.asarray(np.round(numbers * MILLISECONDS_A_DAY)).astype("datetime64[ms]")
 
     def labels(self, values: ArrayLike) -> list[Any]:
         """Floats, or for dates ISO text that is no finer than the values need."""

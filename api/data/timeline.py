@@ -36,7 +36,7 @@ def read_timeline(table: Table, name: str | None, *, paired: bool) -> Timeline:
         rows = np.arange(len(table.cells))
         if paired:
             table.notes.append("With no time column, the rows were taken as oldest first.")
-        return Timeline(Axis("row"), rows + 1.0, rows)
+        return Timeline(Axis("row"), np.asarray(rows + 1, np.float64), rows)
     axis, time = found
     order = _order(time)
     if np.any(np.diff(order) < 0):

@@ -7,11 +7,15 @@ weights. Each fit is linear in y: it is the sum of K * (solver . (1, u)) * y / Ï
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from martingauge.estimators.lepski.design import Design
 from martingauge.estimators.lepski.rings import Flags, Floats, Indices, SumTree, batches
+
+Entry = TypeVar("Entry", bound=np.generic)
 
 RANK_TOLERANCE = 1e-10
 
@@ -44,7 +48,7 @@ class LocalFits:
         return np.asarray(np.einsum("pi,pa,pia->p", self.kernel[choice], solver, values))
 
 
-def chosen(values: Floats, choice: Indices) -> Floats:
+def chosen(values: NDArray[Entry], choice: Indices) -> NDArray[Entry]:
     """Each point's entry for its own bandwidth."""
     return values[np.arange(len(choice)), choice]
 

@@ -94,7 +94,7 @@ class TunedMethod:
     def select(self, rings: Floats, grid: Floats, sigma: Floats) -> Selection:
         fits = local_planes(rings, grid)
         admissible, choice = self._choose(fits, sigma)
-        near = fits.occupation[:, max(np.count_nonzero(grid >= self.reach) - 1, 0)] > 0
+        near = fits.occupation[:, max(int(np.sum(grid >= self.reach)) - 1, 0)] > 0
         return Selection(fits, admissible, np.where(near, choice, -1))
 
     def priors(self, choice: Indices, d: int, sigma: Floats) -> tuple[Floats, Floats]:

@@ -122,7 +122,7 @@ def _local_levels(sites: Floats, residuals: Floats) -> Floats:
         gain = best - trial
         if gain.mean() > EVIDENCE * gain.std() / np.sqrt(len(gain)):
             best, variances = trial, average(size, skipped=0)
-    return np.sqrt(variances)
+    return np.asarray(np.sqrt(variances))
 
 
 def _clipped(squares: Floats, nearby: Floats) -> Floats:

@@ -202,7 +202,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return width
         exponent, radius = self.holder
         bias = radius * self._design.units.max() ** exponent * holder_bias(fits, choice, exponent)
-        tangent_unknown = (exponent > 1) & (chosen(fits.determined, choice) == 0)
+        tangent_unknown = (exponent > 1) & ~chosen(fits.determined, choice)
         return np.where(tangent_unknown, np.inf, width + bias)
 
     def _describe_band(self, noise: Noise) -> tuple[str, str]:

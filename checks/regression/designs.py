@@ -1,0 +1,124 @@
+"""The regression models that the checks draw from, reduced to sums over the windows round x = 0.
+
+Most designs are one PyMC model at different parameters: an autoregression whose innovation is also
+the noise of Y, so that the covariates depend on past errors. For independent covariates there is
+a shortcut to any sample size. The number of points in each window is binomial given the number in
+the last, so a model whose steps are the windows draws the same sums exactly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from martingauge.estimators.lepski.rings import Floats
+from martingauge.sim.covariates import NORMAL, SIGNED, autoregression
+from martingauge.sim.process import Draw, Process
+
+Q = 0.5  # the grid is Q^j, so h0 is 1
+DEPTH = 20
+DEEPEST = 64  # enough for 10^15 independent points
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A row for each path and a column for each bandwidth.
+
+    These are the paper's L(h) and M(h), and L(h) times the bias of its smoothed function (5).
+    """
+
+    L: Floats
+    M: Floats
+    bias_sum: Floats
+
+    @classmethod
+    def from_rings(cls, *rings: Floats) -> "Windows":
+        return cls(*(np.cumsum(ring[:, ::-1], axis=1)[:, ::-1] for ring in rings))
+
+    @classmethod
+    def from_rows(cls, X: Floats, weight: Floats, noise: Floats, bias: Floats) -> "Windows":
+        """From paths of X, 1/σ², ε and f(X) − f(0)."""
+        grid = Q ** np.arange(DEPTH)
+        windows_holding = np.searchsorted(-grid, -np.abs(X), side="right")
+        cells = (windows_holding + (DEPTH + 1) * np.arange(len(X))[:, None]).ravel()
+        sums = (
+            np.bincount(cells, values.ravel(), len(X) * (DEPTH + 1)).reshape(len(X), -1)[:, 1:]
+            for values in (weight, weight * noise, weight * bias)
+        )
+        return cls.from_rings(*(np.asarray(ring, np.float64) for ring in sums))
+
+    @property
+    def grid(self) -> Floats:
+        return np.asarray(Q ** np.arange(self.L.shape[1]))
+
+    def per_point(self, total: Floats) -> Floats:
+        """`total` over L(h), and 0 for an empty window."""
+        return np.asarray(total / np.where(self.L > 0, self.L, np.inf))
+
+
+SCALE = "sd + swing*abs(sin(3*{}))"
+CUSP = "height*min(abs({}), 1)"
+BASE = (
+    autoregression(f"keep*X + pull*({CUSP.format('X')} - 1/2) + drift", SCALE.format("X"))
+    .then(
+        start={"X": "first", "visits": "0", "tally": "0"},
+        step={
+            "fresh": SIGNED,
+            "X": "where(apart > 0, fresh, X)",
+            "sigma": SCALE.format("before"),
+            "bias": CUSP.format("before"),
+            "visits": "visits + where(abs(before) <= 1/4, 1, 0)",
+            "tally": "tally + where(abs(before) <= 1/4, innovation, 0)",
+        },
+        stop="visits >= 5 and tally > patience*sqrt(visits)",
+    )
+    .at(sd=0.5, swing=0, height=1, keep=0, pull=0, drift=0, first=0.9, apart=0, patience=1e9)
+)
+#: f is a cusp, and the noise is normal. The stopped sample ends when its noise near 0 looks biased.
+DESIGNS = {
+    "independent": BASE.at(apart=1),
+    "autoregressive": BASE.at(pull=1),
+    "heteroscedastic": BASE.at(pull=1, sd=0.2, swing=0.8),
+    "stopped": BASE.at(pull=1, patience=1.5),
+    "null-recurrent": BASE.at(keep=1),
+    "transient": BASE.at(keep=1, drift=0.1, first=-2),
+}
+
+
+def draw_windows(process: Process, n: int, rng: np.random.Generator, size: int) -> Windows:
+    """Paths of `BASE`, at any parameters, of at most n steps."""
+    path = process.paths(rng, size, n, ["T", "before", "sigma", "innovation", "bias"])
+    weight = (path["T"] == np.arange(1, n + 1)) / path["sigma"] ** 2
+    noise = path["sigma"] * path["innovation"]
+    return Windows.from_rows(path["before"], weight, noise, path["bias"])
+
+
+RINGS = Process.of(
+    start={"rest": "points"},
+    step={
+        "inner": Draw.of("Binomial", n="rest", p="share"),
+        "count": "rest - inner",
+        "rest": "inner",
+        "normal": NORMAL,
+        "heads": Draw.of("Binomial", n="count", p="1/2"),
+        "noise": "where(signs > 0, 2*heads - count, sqrt(count)*normal)",
+    },
+)
+
+
+@dataclass(frozen=True)
+class Independent:
+    """Independent points with P(|X| ≤ h) = h^(τ+1), and standard normal noise or random `signs`.
+
+    f is `height`·|y|^s rounded down to the grid, so that it is constant on each ring.
+    """
+
+    s: float = 1.0
+    tau: float = 0.0
+    height: float = 1.0
+    signs: bool = False
+
+    def __call__(self, n: int, rng: np.random.Generator, size: int) -> Windows:
+        process = RINGS.at(points=n, share=Q ** (self.tau + 1), signs=float(self.signs))
+        rings = process.paths(rng, size, DEEPEST, ["count", "noise"])
+        f = self.height * Q ** (self.s * np.arange(1, DEEPEST + 1))
+        return Windows.from_rings(rings["count"], rings["noise"], rings["count"] * f)

@@ -1,0 +1,141 @@
+"""Theorem 1: the error over the random rate W̄(H*), against the explicit bound on its tail.
+
+The bound says nothing until t is in the tens, and the normalised error stays in single figures.
+So this check has little power, and the report shows how little. Its control is a design that never
+moves, for which the tail is a normal one, with a bound set just under that.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from martingauge.checks.context import Context
+from martingauge.checks.exhibits import Formula, Plot, Series, Table
+from martingauge.checks.limits import clopper_pearson
+from martingauge.checks.regression.designs import BASE, DESIGNS, draw_windows
+from martingauge.checks.regression.explicit import error_bound
+from martingauge.checks.regression.quantities import Quantities, Tuning
+from martingauge.checks.verdict import Case, Verdict, Witness
+from martingauge.estimators.lepski.rings import Floats
+from martingauge.sim.process import Process
+
+N = 400
+CHUNK = 500
+PRACTICAL, DEMANDED = Tuning(nu=1.0), Tuning(nu=46.0)
+TESTED_AT = (70.0, 100.0)
+LEVELS = np.geomspace(2, 1e4, 90)
+STILL = BASE.at(apart=0, keep=1, sd=0.5, height=0)
+CONTROL_SHARE = 0.95
+FORMULA = Formula(
+    latex=r"P'\left[|\hat f(\hat H) - f(x)| > t\bar W(H^*)\right] \le "
+    r"\pi\left(0, \frac{t-\nu-1}{2}\right) + \pi\left(0, \frac{s-1}{2}\right) + "
+    r"\pi\left(i_0, \frac{\nu - 2s/t}{4}\right) + \pi\left(0, \frac{\nu t}{4s} - \frac12\right)",
+    caption="Each π is bounded by summing (30) with the constant of Theorem 2, at the best λ and "
+    "s. Here b = h₀ = u₀ = δ₀ = 1, q = ½ and α₀ = 2.",
+)
+
+
+def normalised_errors(
+    process: Process, n: int, tunings: Sequence[Tuning], rng: np.random.Generator, size: int
+) -> Floats:
+    """A row for each tuning. Off Ω′, of which the theorem says nothing, the value is 0."""
+    windows = draw_windows(process, n, rng, size)
+    paths = [Quantities(windows, tuning) for tuning in tunings]
+    return np.array([np.where(path.omega, path.error / path.rate, 0.0) for path in paths])
+
+
+def _judged(trials: Sequence[tuple[Case, Floats, float, float]], budget: float) -> dict[str, Any]:
+    """A verdict's findings, from each case's errors, its level t and its bound."""
+    cases, refuting, undecided = [], [], False
+    for case, errors, t, bound in trials:
+        hits = int(np.sum(errors > t))
+        low, high = clopper_pearson(hits, len(errors), budget / len(trials))
+        share = hits / len(errors)
+        sides = {"left": share, "left_error": max(high - share, share - low), "right": bound}
+        cases.append(case.model_copy(update={**sides, "tightness": share / bound}))
+        refuting += [cases[-1]] * (low > bound)
+        undecided |= high > bound
+    closest = max(refuting or cases, key=lambda case: (case.tightness, -(case.right or 0)))
+    return {
+        "status": "refuted" if refuting else "inconclusive" if undecided else "supported",
+        "method": "monte-carlo",
+        "witness": Witness(**dict(closest)) if refuting else None,
+        "cases": cases,
+        **closest.model_dump(include={"left", "right", "tightness"}),
+    }
+
+
+def _tail_plot(errors: dict[str, Floats], bounds: Floats) -> Plot:
+    series = []
+    for design, (_, values) in errors.items():
+        ranks = np.unique(np.geomspace(1, len(values) / 2, 40).astype(int))
+        levels = np.sort(values)[::-1][ranks - 1]
+        series.append(
+            Series(label=design, x=levels[levels > 0], y=(ranks / len(values))[levels > 0])
+        )
+    shown = bounds > 1e-4
+    return Plot(
+        title=f"The tail of the normalised error, at ν = {DEMANDED.nu:g}",
+        x_label="t",
+        y_label="chance of exceeding t",
+        x_scale="log",
+        y_scale="log",
+        series=(*series, Series(label="bound", x=LEVELS[shown], y=bounds[shown], style="dashed")),
+    )
+
+
+def run(context: Context) -> Iterator[Verdict]:
+    paths, errors = context.by_effort(500, 3000, 50_000), {}
+    for design, process in DESIGNS.items():
+        task = partial(normalised_errors, process, N, (PRACTICAL, DEMANDED))
+        key = ("theorem1-bound", "paths", design)
+        errors[design] = np.hstack(list(context.executor.chunks(task, key, paths, CHUNK)))
+    tested = {t: error_bound(t, DEMANDED) for t in TESTED_AT}
+    trials = [
+        (Case(parameters={"design": design, "ν": DEMANDED.nu, "t": t}), values[1], t, bound)
+        for design, values in errors.items()
+        for t, bound in tested.items()
+    ]
+    bounds = np.array([error_bound(t, DEMANDED) for t in LEVELS])
+    table = Table(
+        title="The largest normalised error",
+        columns=("design", "share in Ω′", f"ν = {PRACTICAL.nu:g}", f"ν = {DEMANDED.nu:g}"),
+        rows=tuple((name, np.mean(e[0] > 0), *e.max(axis=1)) for name, e in errors.items()),
+        caption=f"At the practical ν = {PRACTICAL.nu:g}, the bound is still "
+        f"{error_bound(1e12, PRACTICAL):.3g} at t = 10¹².",
+    )
+    yield Verdict(
+        id="theorem1-bound",
+        title="Theorem 1's tail bound",
+        source="Theorem 1",
+        statement="On Ω′, the error exceeds t·W̄(H*) with at most the chance that the proof gives.",
+        headline=f"At ν = {DEMANDED.nu:g} the bound is vacuous up to t = "
+        f"{LEVELS[bounds >= 1].max():.0f}. The largest normalised error was "
+        f"{max(values[1].max() for values in errors.values()):.3g}, in {paths:,} paths of each of "
+        f"{len(errors)} designs with n ≤ {N}.",
+        exhibits=(FORMULA, _tail_plot(errors, bounds), table),
+        draws={design: values[1, :20_000] for design, values in errors.items()},
+        **_judged(trials, context.budget),
+    )
+    yield _control(context)
+
+
+def _control(context: Context) -> Verdict:
+    """With one point and f = 0, the rate is δ0 = 1 and the error is the noise itself."""
+    t, sd = 0.25, STILL.params["sd"]
+    exact = float(2 * special.ndtr(-t / sd))
+    task = partial(normalised_errors, STILL, 1, (DEMANDED,))
+    chunks = context.executor.chunks(task, ("theorem1-bound", "control", 0), 20_000, 4 * CHUNK)
+    case = Case(parameters={"design": "one point", "t": t}, law=f"normal({sd})")
+    found = _judged([(case, np.hstack(list(chunks))[0], t, CONTROL_SHARE * exact)], context.budget)
+    return Verdict(
+        id="theorem1-bound-control",
+        title="A bound just under a known tail",
+        expected="refuted",
+        statement=f"With one point, the chance is at most {CONTROL_SHARE:g} of its exact value.",
+        headline=f"The draws give {found['left']:.3f}, and the normal law {exact:.3f}.",
+        **found,
+    )
