@@ -34,7 +34,7 @@ CLOUD_COLOUR = "#7d8894"
 FIELD_COLOURS = ("#f7f9fb", "#c3d9ea", "#7fb0d3")
 #: More marks than this are drawn as one picture, which keeps the page small.
 MAX_VECTOR_MARKS = 400
-WIDE, NARROW = (960, 320), (460, 290)
+WIDE, NARROW = (960, 350), (460, 290)
 STYLE: Any = {
     "svg.fonttype": "none",
     "font.size": 12,
@@ -104,7 +104,8 @@ class Easel:
         for series in plot.series:
             colour = CLOUD_COLOUR if series.style == "cloud" else colours[series.label]
             _draw_series(axes, series, frame, colour)
-            legend += [(series.label, series.style, colour)] if series.label else []
+            if series.label and (len(plot.series) > 1 or series.label != plot.y_label):
+                legend.append((series.label, series.style, colour))
         across, up = frame.across(7 if width == WIDE[0] else 6), frame.up()
         left = 12 + 7.2 * max(map(len, up.labels), default=0)
         room = int((width - left) / max(len(across.labels), 1) / 6.8)
@@ -163,7 +164,7 @@ def _draw_series(axes: Axes, series: Series, frame: ticks.Frame, colour: str) ->
         dashes = (0, (4, 2.5)) if series.style == "dashed" else "-"
         steps = "steps-post" if series.style == "steps" else "default"
         alone = _alone(np.isfinite(x + y))  # a point between two gaps would be invisible
-        marks = {"marker": "o", "markevery": alone, "ms": 4} if alone.any() else {}
+        marks: Any = {"marker": "o", "markevery": alone, "ms": 4} if alone.any() else {}
         axes.plot(x, y, linestyle=dashes, drawstyle=steps, **marks, **look)
     if series.low or series.high:
         low, high = frame.y_range(series)

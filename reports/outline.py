@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
-from martingauge.checks.verdict import Verdict
+from martingauge.checks.verdict import Status, Verdict
 from martingauge.reports.report import Findings, Report, Section
 from martingauge.reports.wording import counted
 
@@ -60,7 +61,7 @@ def outline(report: Report) -> list[Part]:
 def tally(rows: Sequence[Row]) -> str:
     """How many statements got each status, and how many controls did their job."""
     statuses = Counter(row.verdict.status for row in rows)
-    order = ("proved", "supported", "refuted", "inconclusive")
+    order = get_args(Status)
     counts = ", ".join(f"{statuses[status]} {status}" for status in order if statuses[status])
     sentence = f"{counted(len(rows), 'statement')}: {counts}."
     controls = [row.control for row in rows if row.control is not None]

@@ -158,9 +158,12 @@ def _table(exhibit: exhibits.Table) -> Group:
     for row in exhibit.rows:
         cells = (v.latex if isinstance(v, exhibits.Formula) else wording.cell(v) for v in row)
         table.add_row(*map(_text, cells))
-    return Group(
-        *filter(None, [_text(exhibit.title, "bold"), table, _text(exhibit.caption, "dim")])
-    )
+    pieces: list[Text | Table] = [
+        _text(exhibit.title, "bold"),
+        table,
+        _text(exhibit.caption, "dim"),
+    ]
+    return Group(*(piece for piece in pieces if piece))
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -99,7 +99,7 @@ class Frame:
 def _floats(values: Sequence[Any], scale: str) -> Floats:
     """What cannot be shown becomes NaN, and leaves a gap."""
     if scale == "date":
-        return np.asarray(dates.date2num(np.array(values, dtype="datetime64[us]")), dtype=float)
+        return np.array(dates.date2num(np.array(values, dtype="datetime64[us]")), np.float64)
     floats = np.array(values, dtype=float)
     floats = np.log10(floats) if scale == "log" else floats
     return np.where(np.abs(floats) <= LARGEST, floats, np.nan)
@@ -118,7 +118,7 @@ def _limits(parts: Sequence[Floats], margin: float) -> tuple[float, float]:
 def _ticks(limits: tuple[float, float], scale: str, most: int) -> Ticks:
     low, high = limits
     if scale == "date":
-        locator: Any = dates.AutoDateLocator(UTC, minticks=3, maxticks=most)
+        locator: Any = dates.AutoDateLocator(UTC, minticks=3, maxticks=most + 1)
         first, last = dates.num2date(np.clip(limits, -719_000, 2_932_000))  # the years 1 to 9999
         places = [x for x in locator.tick_values(first, last) if low <= x <= high]
         return Ticks(limits, places, _date_labels(places))

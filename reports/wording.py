@@ -50,7 +50,7 @@ def numeric_columns(table: Table) -> set[int]:
 def sides(case: Case | Verdict) -> tuple[str, str]:
     """Both sides with their errors, and with as many digits as it takes to tell them apart."""
     digits = next(
-        (count for count in range(4, 13) if cell(case.left, count) != cell(case.right, count)), 4
+        (count for count in range(4, 18) if cell(case.left, count) != cell(case.right, count)), 4
     )
 
     def side(value: float | None, error: float | None) -> str:

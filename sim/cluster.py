@@ -33,18 +33,16 @@ def connect(address: str) -> Iterator[Any]:
             "--scheduler needs Dask distributed, which is not installed. In Martingauge's folder, "
             'run: pip install ".[dask]"'
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings():  # `check_workers` says which differences matter
-            warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
+    with _without_dask_notices():
+        try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"--scheduler: no Dask scheduler answers at {address} ({error}). Give the address "
-            "that `dask scheduler` prints, or leave the option out to run on this machine."
-        ) from None
-    with client:
-        yield client
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--scheduler: no Dask scheduler answers at {address} ({error}). Give the address "
+                "that `dask scheduler` prints, or leave the option out to run on this machine."
+            ) from None
+        with client:
+            yield client
 
 
 def check_workers(client: Any) -> None:
@@ -89,6 +87,20 @@ def submit(client: Any, job: Callable[[], object]) -> RemoteJob:
     import cloudpickle
 
     return RemoteJob(client.submit(_run_job, identity(), cloudpickle.dumps(job), pure=False))
+
+
+@contextmanager
+def _without_dask_notices() -> Iterator[None]:
+    """Dask logs tracebacks and tables of versions, where our errors give one sentence."""
+    from distributed.versions import VersionMismatchWarning
+
+    log = logging.getLogger("distributed")
+    handlers, log.handlers = log.handlers, [logging.NullHandler()]
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            yield
+    finally:
+        log.handlers = handlers
 
 
 def _run_job(wanted: Mapping[str, str], job: bytes) -> Any:

@@ -177,7 +177,10 @@ def _sharpest_findings(answers: list[Sharpest]) -> SharpestFindings:
         for answer in answers
     )
     return SharpestFindings(
-        **dict(plain) | {"page": Page(title=plain.page.title, summary=summary)},
+        command=plain.command,
+        results=plain.results,
+        files=plain.files,
+        page=Page(title=plain.page.title, summary=summary),
         sharpest=tuple({"id": a.verdict.id, **a.model_dump(exclude={"verdict"})} for a in answers),
     )
 

@@ -1,0 +1,87 @@
+"""Runs on a real Dask scheduler with worker processes, on loopback."""
+
+import os
+import socket
+import sys
+
+import pytest
+
+import martingauge as mg
+from martingauge.sim import cluster
+
+
+def test_a_cluster_gives_the_local_results_even_when_a_worker_is_killed(toys, new_cluster, cli):
+    import distributed
+
+    local = mg.verify(workers=1).to_json()
+    dask = new_cluster()
+    workers = dask.add_workers(2)
+    with distributed.Client(dask.address, set_as_default=False) as client:
+        assert mg.verify(client=client).to_json() == local
+
+    command, busy = toys.start_held("--scheduler", dask.address, "--json")
+    workers[busy].kill()
+    workers[busy].wait()
+    toys.release()
+    assert command.communicate(timeout=120)[0] == local
+
+
+@pytest.mark.slow
+def test_the_real_checks_agree_on_one_thread_two_threads_and_a_cluster(new_cluster):
+    dask = new_cluster()
+    dask.add_workers(2)
+    on_cluster = mg.verify(effort="quick", client=dask.address)
+    for workers in (1, 2):
+        local = mg.verify(effort="quick", workers=workers)
+        assert local.model_dump() == on_cluster.model_dump()
+        assert local.files == on_cluster.files
+
+
+@pytest.mark.slow
+def test_a_cluster_that_cannot_be_used_is_named(toys, new_cluster, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
+    dask = new_cluster()
+    empty = cli("verify", "--scheduler", dask.address)
+    assert empty.exit_code == 2 and f"dask worker {dask.address}" in empty.stderr
+
+    record = tmp_path / "site/martingauge-0.0.1.dist-info/METADATA"
+    record.parent.mkdir(parents=True)
+    record.write_text("Name: martingauge\nVersion: 0.0.1\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    dask.add_workers(1)
+    older = cli("verify", "--scheduler", dask.address)
+    assert older.exit_code == 2 and f"0.0.1 there and {mg.__version__} here" in older.stderr
+    assert toys.ran() == []
+
+    # A worker that joins after the first look still refuses the work.
+    with cluster.connect(dask.address) as client, pytest.raises(mg.InputError, match="there and"):
+        cluster.submit(client, os.getpid).result()
+
+
+@pytest.mark.slow
+def test_a_lost_scheduler_ends_the_run_and_loses_no_work(toys, new_cluster, cli):
+    dask = new_cluster()
+    dask.add_workers(1)
+    command, _ = toys.start_held("--scheduler", dask.address)
+    dask.scheduler.kill()
+    errors = command.communicate(timeout=120)[1]
+    assert command.returncode == 2 and "scheduler was lost" in errors and "Traceback" not in errors
+    toys.release()
+    toys.ran()
+    assert cli("verify").exit_code == 0
+    assert toys.ran() == ["other-last"]
+
+
+def test_an_unreachable_scheduler(toys, cli, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        run = cli("verify", "--scheduler", address)
+    assert run.exit_code == 2 and f"no Dask scheduler answers at {address}" in run.stderr
+
+
+def test_a_missing_extra(toys, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    run = cli("verify", "--scheduler", "never-used")
+    assert run.exit_code == 2 and '".[dask]"' in run.stderr
