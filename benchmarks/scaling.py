@@ -1,0 +1,41 @@
+"""How a simulation's cost grows with its paths, and falls with its workers.
+
+The paths are stopped Gaussian martingales, drawn through the executor as every check draws them.
+"""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from harness import Figure, best_seconds, python_cost
+
+from martingauge.sim.executor import Executor
+from martingauge.sim.rules import martingale
+from martingauge.theory.laws import law
+
+PATHS, STEPS, CHUNK = 500_000, 200, 8_000
+
+
+def simulate(paths: int, workers: int) -> float:
+    process = martingale(law("normal"), stop="first passage", level=15)
+
+    def squares(rng: np.random.Generator, size: int) -> float:
+        return float(np.sum(process.draw(rng, size, STEPS, ["M"])["M"] ** 2))
+
+    return Executor(workers=workers).total(squares, ("scaling",), paths, CHUNK)
+
+
+def measure() -> Iterator[Figure]:
+    simulate(CHUNK, 1)  # compiles the kernel
+    few, many = (best_seconds(partial(simulate, paths, 1)) for paths in (PATHS, 10 * PATHS))
+    peer = f"{PATHS:,} paths"
+    yield Figure("ten times the paths, time", many / few, "×", at_most=11, peer=peer)
+    small, large = (python_cost([__file__, str(paths)]).megabytes for paths in (PATHS, 10 * PATHS))
+    yield Figure("ten times the paths, peak memory", large / small, "×", at_most=1.2, peer=peer)
+    shared = best_seconds(partial(simulate, 10 * PATHS, 2))
+    yield Figure("two workers, speed", many / shared, "×", at_least=1.7, peer="one worker")
+
+
+if __name__ == "__main__":
+    simulate(int(sys.argv[1]), workers=2)
