@@ -8,15 +8,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-import sympy as sp
-
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Formula, Step, Steps, Table
 from martingauge.checks.verdict import Case, Verdict, Witness
 from martingauge.theory.language.exact import EXACT, surely, to_float
 from martingauge.theory.language.symbolic import Expr, from_sympy
 from martingauge.theory.paper import coupling, lemma2, rates, tails, theorem2
-from martingauge.theory.paper.derivation import Comparison, Derivation, gamma
+from martingauge.theory.paper.derivation import Comparison, Derivation, gamma, typeset
 
 #: A point inside every formula's range. Any other symbol is 1/2.
 POINT = {"lambda": "1/32", "mu": "3/8", "gamma": "2", "m": "1/10", "a1": "8"}
@@ -62,7 +60,7 @@ def compare(name: str, title: str, statement: str, comparisons: Sequence[Compari
             found = {
                 "status": "refuted",
                 "method": "interval",
-                "headline": f"{statement} No: the derivation gives {case.left:.6g} for {comparison.name}, "
+                "headline": f"The derivation gives {case.left:.6g} for {comparison.name}, "
                 f"and the stated form {case.right:.6g}.",
                 "left": case.left,
                 "right": case.right,
@@ -87,7 +85,7 @@ def _check(
         rows=tuple(
             (
                 each.name,
-                *(Formula(latex=sp.latex(x)) for x in (each.derived, each.printed)),
+                *(Formula(latex=typeset(x)) for x in (each.derived, each.printed)),
                 each.agrees,
             )
             for each in comparisons

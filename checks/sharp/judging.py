@@ -34,7 +34,7 @@ def upper_bound(
     status: Status = "refuted" if refuting else "inconclusive" if doubtful else "supported"
     shown = closest(refuting or doubtful or cases)
     if refuting:
-        headline = f"{fields['statement']} No: the worst case passes the bound."
+        headline = "The worst case passes the bound."
     elif doubtful:
         headline = (
             "The computed worst case is not clearly under the bound, and no draw confirms it."

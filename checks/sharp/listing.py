@@ -1,4 +1,4 @@
-"""The checks of this folder. Each is imported only when it runs, since they need SymPy and numba."""
+"""The checks of this folder. Each is imported only when it runs, since SymPy loads slowly."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -50,5 +50,11 @@ def scales(rule: Rule, caption: str) -> Plot:
         ),
     )
     return Plot.model_validate(
-        {"title": "The worst rule", "field": field, "caption": caption, **AXES}
+        {
+            "title": "The worst rule",
+            "field": field,
+            "series": _boundaries(rule),
+            "caption": caption,
+            **AXES,
+        }
     )

@@ -32,7 +32,7 @@ WORST = {"law": "normal", "scale": "the worst", "stop": "the worst"}
 def constant(context: Context) -> list[Verdict]:
     name = "sharpened-constant"
     lams = context.by_effort(
-        (0.04, 0.5), (0.01, 0.04, 0.15, 0.5), (0.01, 0.02, 0.04, 0.1, 0.25, 0.5)
+        (0.04, 0.5), (0.01, 0.04, 0.1, 0.25, 0.5), (0.01, 0.02, 0.04, 0.1, 0.25, 0.5)
     )
     others = context.by_effort((), ("bernoulli(0.1)",), ("bernoulli(0.1)", "rademacher", "uniform"))
     jobs = [partial(for_law, 2, lam, NORMAL) for lam in lams]
@@ -94,16 +94,16 @@ def _control(verdict: Verdict, play: Play, drawn: Decision, reached: float) -> V
 
 def _three_constants(found: list[Comparison], drawn: list[Decision]) -> list[Plot]:
     lams = np.array([each.lam for each in found])
-    near, whole = np.geomspace(lams[0], 0.058, 24), np.geomspace(lams[0], lams[-1], 30)
+    near = 1 / 16 - np.geomspace(1 / 16 - lams[0], 0.004, 40)
     paper = [paper_for_law(2, lam, NORMAL).c for lam in near]
-    sharpened = np.array([sharper.constant(lam, sharper.law_sigma2(NORMAL)) for lam in whole])
+    sharpened = np.array([_sharpened(each) for each in found])
     true = np.array([each.worst.value for each in found])
     mean, error = np.array([(draws.estimate, 2 * draws.error) for draws in drawn]).T
 
-    def ours(curve_unit: Array | float, unit: Array | float) -> tuple[Series, ...]:
+    def ours(unit: Array | float) -> tuple[Series, ...]:
         bars = {"low": (mean - error) / unit, "high": (mean + error) / unit}
         return (
-            Series(label="sharpened", x=whole, y=sharpened / curve_unit),
+            Series(label="sharpened", x=lams, y=sharpened / unit),
             Series(label="true worst case", x=lams, y=true / unit, style="dashed"),
             Series(label="worst rule, simulated", x=lams, y=mean / unit, style="points", **bars),
         )
@@ -115,15 +115,15 @@ def _three_constants(found: list[Comparison], drawn: list[Decision]) -> list[Plo
             y_label="c",
             x_scale="log",
             y_scale="log",
-            series=(*ours(1, 1), Series(label="the paper's, at the best μ", x=near, y=paper)),
+            series=(*ours(1), Series(label="the paper's, at the best μ", x=near, y=paper)),
             caption="The paper's range ends at λ = 1/16, and the sharper theorem's at λ = 2.",
         ),
         Plot(
             title="The lower three, enlarged",
             x_label="λ",
-            y_label="c / λ",
+            y_label="c over the sharpened c",
             x_scale="log",
-            series=ours(whole, lams),
+            series=ours(sharpened),
             caption=f"Bars are two standard errors. The simulated rule has steps of {STEP:g} in "
             "log(1 + V), so it falls a little short of the supremum.",
         ),
@@ -153,8 +153,8 @@ def moments(context: Context) -> list[Verdict]:
         gaps.append(abs((2 * fine - coarse) / bound - 1))
     verdict = upper_bound(
         cases,
-        f"For k up to {orders[-1]}, the worst Gaussian moments stay under K_k. With vanishing steps "
-        f"they meet it, to within {max(gaps):.2%}.",
+        f"For k up to {orders[-1]}, the worst Gaussian moments stay under K_k. With vanishing "
+        f"steps they meet it, to within {max(gaps):.2%}.",
         id=name,
         title="The sharpened moments",
         statement="For σ-sub-Gaussian noise, any predictable scales and any finite stopping time.",

@@ -85,12 +85,12 @@ def control(of: Verdict, statement: str, case: Case, refuted: bool) -> Verdict:
     outcome = "refutes it" if refuted else "could not refute it"
     return Verdict(
         id=f"{of.id}-control",
-        title=f"{of.title}: control",
+        title=f"{of.title}, with a wrong right side",
         statement=statement,
         expected="refuted",
         status="refuted" if refuted else "inconclusive",
         method="monte-carlo",
-        headline=f"{statement} Simulating the worst rule {outcome}.",
+        headline=f"Simulating the worst rule {outcome}.",
         left=case.left,
         right=case.right,
         tightness=case.tightness,

@@ -74,7 +74,7 @@ def run(context: Context) -> list[Verdict]:
         [SHOWN],
         [1 + (1 - SHORTFALL) * (on_a_grid.value - 1)],
         id="lemma2-worst-control",
-        title="Lemma 2 at its worst: control",
+        title="Lemma 2 at its worst, with a smaller bound",
         statement=f"A bound {100 * SHORTFALL:g}% under a linear programme's worst case is enough.",
         expected="refuted",
     )

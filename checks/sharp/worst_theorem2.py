@@ -1,7 +1,7 @@
 """Theorem 2 against the worst that any scales and stopping time can do.
 
 The solver's worst case must stay under the paper's constant. Its rule is then simulated. The draws
-must agree with the solver at the same step size, and must refute a constant just under the true one.
+must agree with the solver at the same step, and must refute a constant just under the true one.
 """
 
 from collections.abc import Sequence
@@ -18,9 +18,9 @@ from martingauge.theory.laws import law
 from martingauge.theory.worst.comparison import Comparison, for_class, for_law
 from martingauge.theory.worst.theorem2 import worst_rule
 
-MEANS = {
-    2: r"\sup_{s,\,T}\ \mathbb{E}\exp\left(\lambda\frac{aM_T^2}{(a+V_T)^2}\right) \le 1 + c_\lambda",
-    1: r"\sup_{s,\,T}\ \mathbb{E}\cosh\left(\lambda\frac{\sqrt{a}\,M_T}{a+V_T}\right) \le 1 + c'_\lambda",
+CLAIMS = {
+    2: r"\exp\left(\lambda\frac{aM_T^2}{(a+V_T)^2}\right) \le 1 + c_\lambda",
+    1: r"\cosh\left(\lambda\frac{\sqrt{a}\,M_T}{a+V_T}\right) \le 1 + c'_\lambda",
 }
 
 
@@ -78,19 +78,21 @@ def _verdicts(
     drawn = play.run(context, name, too_small, paths, share=1 / 3)
     cases = [_case(found) for found in settings]
     slack = 1 / (closest(cases).tightness or 1)
+    extent = f"the {len(cases)} settings solved" if len(cases) > 1 else "the one setting solved"
     bound = upper_bound(
         cases,
-        f"No scales and no stopping time come near the bound. In the {len(cases)} settings solved, "
-        f"the paper's constant is at least {slack:.3g} times the true one."
-        if len(cases) > 1
-        else f"In the one setting solved, the paper's constant is {slack:.3g} times the true one.",
+        f"In {extent}, the paper's constant is at least {slack:.3g} times the "
+        "most that scales and stopping times were found to reach.",
         [play.case(drawn, first.paper.c)] if first.paper.c and drawn.low > first.paper.c else [],
         id=name,
         title=f"Theorem 2 at its worst, α = {alpha}",
         statement="The supremum over all predictable scales and stopping times is at most 1 + c. "
         "Both sides are shown less 1.",
         source=f"Theorem 2, ({16 - alpha})",
-        exhibits=(Formula(latex=MEANS[alpha]), _picture(context, name, first, play)),
+        exhibits=(
+            Formula(latex=r"\sup_{s,\,T}\ \mathbb{E}\," + CLAIMS[alpha]),
+            _picture(context, name, first, play),
+        ),
     )
     agreement = _agreement(f"{name}-rule", alpha, play.case(drawn, solved.value), drawn, step)
     too_large = (1 + shortfall) * solved.value
@@ -125,8 +127,8 @@ def _agreement(name: str, alpha: int, case: Case, drawn: Decision, step: float) 
         statement=f"At steps of {step:g} in log(1 + V), the worst rule reaches the solver's value.",
         status=status,
         method="monte-carlo",
-        headline=f"{drawn.draws:,} paths give c = {drawn.estimate:.5g} ± {drawn.error:.2g}, and the "
-        f"solver {solved:.5g}: {abs(drawn.estimate - solved) / drawn.error:.1f} standard errors apart.",
+        headline=f"{drawn.draws:,} paths give c = {drawn.estimate:.5g}, and the solver "
+        f"{solved:.5g}: {abs(drawn.estimate - solved) / drawn.error:.1f} standard errors apart.",
         left=case.left,
         right=solved,
         witness=Witness(**case.model_dump()) if status == "refuted" else None,
@@ -138,7 +140,7 @@ def _agreement(name: str, alpha: int, case: Case, drawn: Decision, step: float) 
 def _picture(context: Context, name: str, found: Comparison, play: Play) -> Exhibit:
     setting = f"For {play.law} noise and λ = {found.lam:g}"
     if found.alpha == 1:
-        caption = f"{setting}, the rule chooses its scale s by this colour, and stops outside it."
+        caption = f"{setting}, the rule chooses its scale s by this colour, and stops beyond it."
         return pictures.scales(play.rule, caption)
     caption = f"{setting}, the rule takes the smallest steps it can, and stops at a boundary."
     return pictures.paths_to_the_boundary(play, context.executor.rng(name, "picture"), caption)

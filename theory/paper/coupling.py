@@ -40,7 +40,7 @@ def derivation() -> Derivation:
         line("With q = 2m, n = qJ and d = znP, the exponent is that of section 5.4.", as_printed),
     )
     printed = z**2 / (2 * (1 + z / 3)) * n * P / q
-    comparisons = (Comparison("Bernstein's exponent", r"\text{exponent}", as_printed, printed),)
+    comparisons = (Comparison("Bernstein's exponent", as_printed, printed),)
     return Derivation("Bernstein's step", lines, {"exponent": exponent}, comparisons)
 
 

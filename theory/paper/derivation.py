@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sympy as sp
+from sympy.printing.latex import LatexPrinter
 
 from martingauge.theory.language.symbolic import Expr
 
@@ -24,10 +25,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`name` is plain text, and `symbol` is LaTeX."""
-
     name: str
-    symbol: str
     derived: Expr
     printed: Expr
 
@@ -48,9 +46,24 @@ class Derivation:
         return all(comparison.agrees for comparison in self.comparisons)
 
 
+class _Printer(LatexPrinter):  # type: ignore[misc]
+    """Writes μ − m and not −m + μ, and keeps fractions out of superscripts."""
+
+    def _as_ordered_terms(self, expr: Expr, order: str | None = None) -> list[Expr]:
+        return sorted(expr.as_ordered_terms(), key=lambda term: term.could_extract_minus_sign())
+
+    def _print_exp(self, expr: Expr) -> str:
+        inside = self._print(expr.exp)
+        return rf"\exp\left({inside}\right)" if r"\frac" in inside else f"e^{{{inside}}}"
+
+
+def typeset(expr: Expr) -> str:
+    return str(_Printer().doprint(expr))
+
+
 def line(text: str, *parts: str | Expr) -> Line:
     """A sentence, and a display made of LaTeX fragments and SymPy expressions."""
-    return Line(text, " ".join(part if isinstance(part, str) else sp.latex(part) for part in parts))
+    return Line(text, " ".join(part if isinstance(part, str) else typeset(part) for part in parts))
 
 
 def same(first: Expr, second: Expr) -> bool:

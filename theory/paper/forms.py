@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import sympy as sp
 from flint import ctx
 
 from martingauge.theory.errors import InputError
@@ -20,6 +19,7 @@ from martingauge.theory.language.exact import EXACT, UNDEFINED, Exact, rational,
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.symbolic import Expr, from_sympy
 from martingauge.theory.language.tree import Apply, Node, number
+from martingauge.theory.paper.derivation import typeset
 
 Real = float | Fraction
 PRECISIONS = tuple(96 << doubling for doubling in range(7))
@@ -69,7 +69,7 @@ class Form:
 
     @property
     def latex(self) -> str:
-        return f"{self.symbol} = {sp.latex(self.expr)}"
+        return f"{self.symbol} = {typeset(self.expr)}"
 
     def __call__(self, **values: Real) -> float:
         """The value, or infinity if it is too large for a float."""

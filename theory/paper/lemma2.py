@@ -62,8 +62,8 @@ def derivation() -> Derivation:
     printed_m1 = mu / (1 + 2 * gamma) + 2 * gamma * m / (1 + 2 * gamma)
     printed = (1 + 2 * gamma) * (rho**2 + m) / (2 * (mu - m))
     comparisons = (
-        Comparison("m₁", "m_1", chosen_m1, printed_m1),
-        Comparison("the exponent", "y", exponent, printed),
+        Comparison("m₁", chosen_m1, printed_m1),
+        Comparison("the exponent", exponent, printed),
     )
     return Derivation("Lemma 2's exponent", lines, {"exponent": exponent}, comparisons)
 

@@ -27,25 +27,25 @@ tau = sp.Symbol("tau", real=True)
 
 @cache
 def derivation_lemma1() -> Derivation:
-    e = sp.Symbol("e", positive=True)
-    expected, needed = 1 - e * (tau + 1), 2 * s * e
-    bandwidth = solution(expected - needed, e)
+    x = sp.Symbol("x", positive=True)
+    expected, needed = 1 - x * (tau + 1), 2 * s * x
+    bandwidth = solution(expected - needed, x)
     results = {"bandwidth": bandwidth, "rate": s * bandwidth}
     lines = (
         line(
-            "Try h = n^(−e) in (18), which sets E L(h) equal to ψ(h)/w(h)². Match the powers of n.",
+            "Try h = n^(−x) in (18), which sets E L(h) equal to ψ(h)/w(h)². Match the powers of n.",
             expected,
             "=",
             needed,
         ),
-        line("Solve for e.", "e =", bandwidth),
+        line("Solve for x.", "x =", bandwidth),
         line(
             "So the rate is this, up to a slowly varying factor.", *_power("w(h_w)", -s * bandwidth)
         ),
     )
     comparisons = (
-        Comparison("the exponent of h_w", "e", bandwidth, 1 / (2 * s + tau + 1)),
-        Comparison("the exponent of w(h_w)", "s e", s * bandwidth, s / (2 * s + tau + 1)),
+        Comparison("the exponent of h_w", bandwidth, 1 / (2 * s + tau + 1)),
+        Comparison("the exponent of w(h_w)", s * bandwidth, s / (2 * s + tau + 1)),
     )
     return Derivation("Lemma 1's exponents", lines, results, comparisons)
 
@@ -85,9 +85,9 @@ def derivation_proposition1() -> Derivation:
     )
     share = 2 * s / (2 * s + tau + 1)
     comparisons = (
-        Comparison("δ₁", r"\delta_1", delta1, share / (kappa + 1)),
-        Comparison("δ₂", r"\delta_2", delta2, share * (1 / kappa - (tau + 1) / (2 * s))),
-        Comparison("the range of κ", r"\kappa_{\max}", results["kappa_max"], 2 * s / (tau + 1)),
+        Comparison("δ₁", delta1, share / (kappa + 1)),
+        Comparison("δ₂", delta2, share * (1 / kappa - (tau + 1) / (2 * s))),
+        Comparison("the range of κ", results["kappa_max"], 2 * s / (tau + 1)),
     )
     return Derivation("Proposition 1's exponents", lines, results, comparisons)
 
@@ -107,8 +107,8 @@ def _proposition1(symbol: str, name: str, require: Callable[..., None] = _requir
     return Form(symbol, lambda: derivation_proposition1().results[name], require)
 
 
-BANDWIDTH_EXPONENT = Form("e", lambda: derivation_lemma1().results["bandwidth"], _require)
-RATE_EXPONENT = Form("s e", lambda: derivation_lemma1().results["rate"], _require)
+BANDWIDTH_EXPONENT = Form("x", lambda: derivation_lemma1().results["bandwidth"], _require)
+RATE_EXPONENT = Form("s x", lambda: derivation_lemma1().results["rate"], _require)
 DELTA1 = _proposition1(r"\delta_1", "delta1")
 DELTA2 = _proposition1(r"\delta_2", "delta2")
 KAPPA_MAX = _proposition1(r"\kappa_{\max}", "kappa_max", _require_limit)

@@ -63,7 +63,7 @@ def derivation() -> Derivation:
         ),
     )
     printed = sp.expand_log((1 + c) * (1 + sp.log(a1 / a0)))
-    comparisons = (Comparison("(28)", r"\text{(28)}", uniform, printed),)
+    comparisons = (Comparison("(28)", uniform, printed),)
     return Derivation("Tails, and uniformity in a", lines, results, comparisons)
 
 

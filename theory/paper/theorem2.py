@@ -90,13 +90,13 @@ def derivation_alpha2() -> Derivation:
         line("So the drifts add up to at most this.", r"c_\lambda =", constant),
     )
     printed_factor = (1 + 2 * gamma) / (2 * (mu - lam))
-    product = lam * printed_factor
+    product = lam * Gamma
     printed = sp.exp(product / (2 * (1 - 2 * product))) * (sp.exp(product) - 1)
     results = {"Gamma": factor, "lam_max": lam_max, "c": constant.subs(Gamma, factor)}
     comparisons = (
-        Comparison("Γ_λ", r"\Gamma_\lambda", factor, printed_factor),
-        Comparison("the range of λ", r"\lambda_{\max}", lam_max, mu / (2 * (1 + gamma))),
-        Comparison("c_λ", r"c_\lambda", results["c"], printed),
+        Comparison("Γ_λ", factor, printed_factor),
+        Comparison("the range of λ", lam_max, mu / (2 * (1 + gamma))),
+        Comparison("c_λ", constant, printed),
     )
     return Derivation("Theorem 2's constant for α = 2", lines, results, comparisons)
 
@@ -168,7 +168,7 @@ def derivation_alpha1() -> Derivation:
     )
     k = (gamma - 1) * lam**2
     printed = k * sp.exp(k / mu**2) * sp.cosh(2 * sp.log(2) + 2 * k / mu**2) / mu**2
-    comparisons = (Comparison("c′_λ", r"c'_\lambda", constant, printed),)
+    comparisons = (Comparison("c′_λ", constant, printed),)
     return Derivation("Theorem 2's constant for α = 1", lines, {"c": constant}, comparisons)
 
 
