@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from harness import Figure, best_seconds, command_cost
 from scipy.special import kolmogorov
 
-from benchmarks.harness import Figure, best_seconds, command_cost
 from martingauge.checks.sharp.listing import CHECKS
 from martingauge.theory.laws import law
 from martingauge.theory.worst import lemma2, sharper

@@ -21,6 +21,8 @@ from martingauge.theory.worst.bracket import Bracket
 from martingauge.theory.worst.comparison import for_law
 
 QUICK = Context(Executor(workers=1), "quick")
+# PyTensor, loaded when a kernel is first compiled, raises the recursion limit.
+pytestmark = pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
 
 
 def scaled(form, factor):
