@@ -21,6 +21,7 @@ ATTRIBUTES = re.compile(
 )
 #: A few macros that call each other can expand without bound.
 DEFINITION = re.compile(r"\\(def|newcommand|newenvironment|DeclareMathOperator)")
+SIGNS, TIGHT, BEFORE_A_SIGN = set("−±"), set("|‖/"), set("([{,=<>≤≥≈∼→")
 
 
 def typeset(latex: str) -> Markup:
@@ -29,9 +30,33 @@ def typeset(latex: str) -> Markup:
     if len(latex) > MAX_LENGTH or DEFINITION.search(latex):
         return source
     try:
-        return _written(convert_to_element(latex, display="block"))
+        tree = convert_to_element(latex.replace("{aligned}", "{split}"), display="block")
+        for row in tree.iter("mrow"):
+            _space(row)
+        return _written(tree)
     except Exception:  # the converter's errors share no narrower class
         return source
+
+
+def _space(row: Element) -> None:
+    """Space a row as TeX would, where a browser's own rules differ."""
+    is_tall = any(part.tag in ("mfrac", "mtable", "munder", "munderover") for part in row.iter())
+    texts = [html.unescape(child.text or "") for child in row]
+    for index, (child, text) in reversed(list(enumerate(zip(row, texts, strict=True)))):
+        if child.tag == "mo":
+            if not is_tall:  # a bracket that may stretch is given the width of its largest form
+                child.set("stretchy", "false")
+            is_sign = text in SIGNS and index > 0 and texts[index - 1] in BEFORE_A_SIGN
+            if is_sign or text in TIGHT:
+                child.attrib.update(lspace="0", rspace="0")
+        elif child.tag == "mi" and len(text) > 1:  # the name of a function
+            after = "".join(
+                piece for part in row[index + 1 : index + 2] for piece in part.itertext()
+            )
+            if not html.unescape(after).startswith("("):
+                row.insert(index + 1, Element("mspace", width="0.17em"))
+            if index > 0 and row[index - 1].tag != "mo":
+                row.insert(index, Element("mspace", width="0.17em"))
 
 
 def _written(element: Element) -> Markup:

@@ -5,12 +5,14 @@ here from data: a plot's SVG and a formula's MathML.
 """
 
 import logging
+import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from martingauge.checks.exhibits import Exhibit, Formula, Plot
 from martingauge.reports import wording
@@ -20,6 +22,8 @@ from martingauge.reports.report import Findings, Report
 
 if TYPE_CHECKING:
     from martingauge.reports.figures import Drawing, Easel
+
+SUBSCRIPT = re.compile(r"(?<!\w)([^\W\d_]′?)_([^\W_])(?![^\W²])")
 
 
 def render(report: Report) -> str:
@@ -36,6 +40,8 @@ def render(report: Report) -> str:
         parts=parts,
         rows=[row for part in parts for row in part.rows],
         draw=draw,
+        # Only our own texts are mathematics. In a user's, x_1 may be the name of a column.
+        prose=_with_subscripts if report.command in ("verify", "study") else str,
     )
 
 
@@ -60,10 +66,20 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        words=wording, typeset=typeset, tally=tally, runs=_runs, is_wide=_is_wide
+        opens_with_formula=lambda verdict: any(e.kind == "formula" for e in verdict.exhibits[:1]),
+        words=wording,
+        typeset=typeset,
+        tally=tally,
+        runs=_runs,
+        is_wide=_is_wide,
     )
     environment.tests["formula"] = lambda value: isinstance(value, Formula)
     return environment
+
+
+def _with_subscripts(text: str) -> Markup:
+    """c_λ with its λ lowered."""
+    return Markup(SUBSCRIPT.sub(r"\1<sub>\2</sub>", escape(text)))
 
 
 def _runs(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:

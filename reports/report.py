@@ -30,6 +30,7 @@ class Page(Record):
     """`summary` opens the page, and its texts and tables are also printed in the terminal."""
 
     title: str
+    subtitle: str = ""
     summary: tuple[Exhibit, ...] = ()
     sections: tuple[Section, ...] = ()
 

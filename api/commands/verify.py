@@ -17,6 +17,12 @@ from martingauge.sim.executor import DEFAULT_SEED
 if TYPE_CHECKING:
     from martingauge.commands.study import Study
 
+TITLE = "Do the papers’ bounds hold, and by how much?"
+PAPERS = (
+    "Delattre and Gaïffas, “Nonparametric regression with martingale increment errors”, and the "
+    "time-varying quantile estimator of Zhou, Yang and Xiang, Mathematics 10(13), 2321."
+)
+
 
 def verify(
     only: str | Iterable[str] | None = None,
@@ -48,7 +54,7 @@ def verify(
             invocation=run.invocation("verify", only=prefixes),
             results=tuple(verdicts),
             files={**draws_file(verdicts)},
-            page=Page(title="Do the papers’ bounds hold, and by how much?", sections=sections),
+            page=Page(title=TITLE, subtitle=PAPERS, sections=sections),
         )
 
     return run.report(build, {"verify": [entry.ids for entry in selection]})

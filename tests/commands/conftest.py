@@ -29,7 +29,7 @@ class Toys:
         return names
 
     def start_held(self, *arguments):
-        """Start `verify`. Once its last chunk waits, return it and the id of the waiting process."""
+        """Start `verify`. Once its last chunk waits, return it and the waiting process's id."""
         (self.folder / "hold").touch()
         command = self._start(HERE / "toy_suite.py", "verify", *arguments)
         wait_for(lambda: any(self.folder.glob("held-*")) or command.poll() is not None)

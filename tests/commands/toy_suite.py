@@ -1,8 +1,8 @@
 """A small stand-in for the checks of `verify`, which a test can watch, hold up and break.
 
 Run as a script, it is the command line with these checks. Each check appends its id to the file
-`ran` in the folder that TOY_FOLDER names. While a file `hold` lies there, the last chunk of the last
-check makes a file `held-<process id>`, and waits.
+`ran` in the folder that TOY_FOLDER names. While a file `hold` lies there, the last chunk of the
+last check makes a file `held-<process id>`, and waits.
 """
 
 import os
@@ -45,10 +45,19 @@ def run(name, context):
     witness = Witness(left=moments[1], right=0.5)
     draws = {"zeta": [*context.executor.rng(name, "draws").standard_normal(5), np.inf]}
     return [
-        Verdict(id=name, status=status, left=moments[1], right=2, draws=draws, **shared,
-                witness=witness if status == "refuted" else None),
-        Verdict(id=f"{name}-control", status="refuted", expected="refuted", witness=witness, **shared),
-    ]  # fmt: skip
+        Verdict(
+            id=name,
+            status=status,
+            left=moments[1],
+            right=2,
+            draws=draws,
+            **shared,
+            witness=witness if status == "refuted" else None,
+        ),
+        Verdict(
+            id=f"{name}-control", status="refuted", expected="refuted", witness=witness, **shared
+        ),
+    ]
 
 
 CHECKS = tuple(Check((name, f"{name}-control"), partial(run, name)) for name in NAMES)

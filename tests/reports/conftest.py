@@ -16,17 +16,40 @@ def exhibits(text):
         Formula(latex=rf"\frac{{\lambda}}{{2}} < \text{{{text}}}" + " + x" * 40, caption=text),
         *(Text(text=text, tone=tone) for tone in ("plain", "warning", "code")),
         Steps(title=text, steps=(Step(text=text, latex=text, status="cited", note=text),)),
-        Table(title=text, columns=(text,) * 12, rows=((text, 1e-9, None, Formula(latex=text)) * 3,)),
-        Plot(**plot, y_scale="log", series=(
-            Series(label=text, x=x, y=np.exp(-x), style="cloud"),
-            Series(label=text, x=x[:3], y=[1, 0, 0.1], low=[0, 0, 0], high=[2, 1, 1], style="points"),
-        )),
-        Plot(**plot, x_scale="category", series=(Series(label=text, x=[text, "b"], y=[1, 2], style="bars"),)),
+        Table(
+            title=text, columns=(text,) * 12, rows=((text, 1e-9, None, Formula(latex=text)) * 3,)
+        ),
+        Plot(
+            **plot,
+            y_scale="log",
+            series=(
+                Series(label=text, x=x, y=np.exp(-x), style="cloud"),
+                Series(
+                    label=text,
+                    x=x[:3],
+                    y=[1, 0, 0.1],
+                    low=[0, 0, 0],
+                    high=[2, 1, 1],
+                    style="points",
+                ),
+            ),
+        ),
+        Plot(
+            **plot,
+            x_scale="category",
+            series=(Series(label=text, x=[text, "b"], y=[1, 2], style="bars"),),
+        ),
         Plot(**plot, field=Field2D(label=text, x=[0, 1], y=[0, 1], values=([0, 1], [1, None]))),
-        Plot(**plot, x_scale="date", series=(
-            Series(label=text, x=["1871-01-01", "1970-01-01"], y=[1, 2], low=[0, 1], high=[2, 3]),
-        )),
-    )  # fmt: skip
+        Plot(
+            **plot,
+            x_scale="date",
+            series=(
+                Series(
+                    label=text, x=["1871-01-01", "1970-01-01"], y=[1, 2], low=[0, 1], high=[2, 3]
+                ),
+            ),
+        ),
+    )
 
 
 def findings(text="Some words"):
