@@ -33,7 +33,7 @@ def typeset(latex: str) -> Markup:
         tree = convert_to_element(latex.replace("{aligned}", "{split}"), display="block")
         for row in tree.iter("mrow"):
             _space(row)
-        return _written(tree)
+        return Markup(_written(tree))
     except Exception:  # the converter's errors share no narrower class
         return source
 
@@ -59,12 +59,9 @@ def _space(row: Element) -> None:
                 row.insert(index, Element("mspace", width="0.17em"))
 
 
-def _written(element: Element) -> Markup:
+def _written(element: Element) -> str:
     tag = element.tag if TAGS.fullmatch(element.tag) else "mrow"
-    attributes = Markup().join(
-        Markup(' {}="{}"').format(name, value)
-        for name, value in element.items()
-        if ATTRIBUTES.fullmatch(name)
-    )
-    inside = Markup().join([html.unescape(element.text or ""), *map(_written, element)])
-    return Markup("<{0}{1}>{2}</{0}>").format(tag, attributes, inside)
+    allowed = [(name, value) for name, value in element.items() if ATTRIBUTES.fullmatch(name)]
+    attributes = "".join(f' {name}="{html.escape(value)}"' for name, value in allowed)
+    text = html.escape(html.unescape(element.text or ""))
+    return f"<{tag}{attributes}>{text}{''.join(map(_written, element))}</{tag}>"
