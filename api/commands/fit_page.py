@@ -33,7 +33,9 @@ def fit_page(sample: Sample, model: LepskiRegressor, asked: Floats, checks: Resi
     shown = asked if len(asked) else paths[0][thinned(LINE_POINTS, 9)]
     summary: tuple[Exhibit, ...] = (
         *(Text(text=warning, tone="warning") for warning in checks.warnings),
-        Text(text=f"{sample.source}: used {sample.n_used:,}, dropped {sample.n_dropped:,}."),
+        Text(
+            text=f"{sample.source}: {sample.n_used:,} observations, {sample.n_dropped:,} dropped."
+        ),
         *curves,
         *([_surface(sample, model)] if d == 2 else []),
         _values(sample, shown, model.estimate(shown)),
@@ -44,7 +46,7 @@ def fit_page(sample: Sample, model: LepskiRegressor, asked: Floats, checks: Resi
         Section(title="The choice of bandwidth", exhibits=_choice(sample, paths[0], fits[0])),
         Section(title="Residuals", exhibits=checks.exhibits),
     )
-    names = ", ".join(sample.x_names[:MOST_CURVES]) + (", …" if d > MOST_CURVES else "")
+    names = sample.x_names[0] if d == 1 else f"{d} covariates"
     return Page(title=f"{sample.y_name} against {names}", summary=summary, sections=sections)
 
 
@@ -52,7 +54,10 @@ def _path(X: Floats, column: int) -> Floats:
     centre = X.mean(axis=0)
     along = X[:, column] - centre[column]
     slopes = along @ (X - centre) / (along @ along)
-    return np.asarray(centre + np.linspace(along.min(), along.max(), LINE_POINTS)[:, None] * slopes)
+    steps = np.linspace(X[:, column].min(), X[:, column].max(), LINE_POINTS)
+    path = centre + (steps[:, None] - centre[column]) * slopes
+    path[:, column] = steps
+    return np.asarray(path)
 
 
 def _curve(sample: Sample, column: int, path: Floats, fit: Estimate, confidence: float) -> Plot:

@@ -59,7 +59,7 @@ def _warnings(diagnosis: Diagnosis) -> tuple[str, ...]:
         warnings.append(
             f"The errors are heavy-tailed (excess kurtosis {diagnosis.excess_kurtosis:.1f}). The "
             "band assumes light tails, and outliers can pull the fit. Try --log, or the median "
-            "from `martingauge quantile`."
+            "from the quantile command."
         )
     return tuple(warnings)
 

@@ -124,7 +124,7 @@ def _verdict(measured: Sequence[Measured], power: float, budget: float) -> Verdi
         status="refuted" if refuting else "supported" if tightness <= 1 else "inconclusive",
         method="monte-carlo",
         statement=f"The root mean squared error is at most a constant times {rate}.",
-        headline=f"With the constant fixed at the smallest sizes, the error reached {tightness:.2g} "
+        headline=f"With the constant fixed at small sizes, the error reached {tightness:.2g} "
         f"of the bound. Sizes ran to {max(measured[0].setting.sizes):.0e} for independent "
         f"points, and to {max(measured[-1].setting.sizes):,} for an autoregression.",
         left=closest.left,

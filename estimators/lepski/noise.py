@@ -1,7 +1,7 @@
 """The noise level, from the data, and locally where it varies.
 
 Predict a row from the fewest neighbours that pin down a plane. So near, the curve hardly bends, and
-what is left over is noise. A jump or a spike leaves a few large residuals, so they are clipped.
+what is left over is noise. A jump or a spike leaves a few large residuals, which may be clipped.
 The squares are then averaged over as many neighbours as cross-validation allows: over all of them,
 unless the level clearly changes with x.
 """
@@ -63,7 +63,7 @@ def given_noise(design: Design, sigma: ArrayLike) -> Noise:
     return Noise(scales[design.order], first=float(scales[0]))
 
 
-def estimated_noise(design: Design, y: Floats, centre: float) -> Noise:
+def estimated_noise(design: Design, y: Floats, centre: float, *, clip: bool) -> Noise:
     """`y` is the sorted response, less `centre`."""
     residuals = _pseudo_residuals(design, y)
     # What rounding alone leaves: in the sums, in y itself, and through x.
@@ -73,7 +73,7 @@ def estimated_noise(design: Design, y: Floats, centre: float) -> Noise:
     if np.isnan(residuals).all():
         return Noise(np.full(len(y), extent or 1.0), no_band=UNKNOWN)
     if np.nanmax(np.abs(residuals)) > rounding:
-        levels = _local_levels(design.X[design.anchors], residuals)
+        levels = _local_levels(design.X[design.anchors], residuals, clip)
         wild = np.nanmean((residuals / levels) ** 4) > WILD_KURTOSIS
         return Noise(design.interpolate(levels, design.X), has_outliers=bool(wild))
     return Noise(np.full(len(y), rounding or 1.0), no_band=EXACT)
@@ -94,7 +94,7 @@ def _pseudo_residuals(design: Design, y: Floats) -> Floats:
     return np.concatenate(residuals)
 
 
-def _local_levels(sites: Floats, residuals: Floats) -> Floats:
+def _local_levels(sites: Floats, residuals: Floats, clip: bool) -> Floats:
     """The noise's standard deviation at each site. Some of the residuals must not be 0."""
     known = ~np.isnan(residuals)
     squares = np.where(known, residuals**2, np.nanmean(residuals**2))
@@ -102,7 +102,8 @@ def _local_levels(sites: Floats, residuals: Floats) -> Floats:
     if not sizes:
         return np.full(len(sites), np.sqrt(squares.mean()))
     distances, neighbours = KDTree(sites).query(sites, k=sizes[0])
-    squares = _clipped(squares, squares[neighbours[:, : min(PILOT_NEIGHBOURS, sizes[0])]])
+    if clip:
+        squares = _clipped(squares, squares[neighbours[:, : min(PILOT_NEIGHBOURS, sizes[0])]])
     floor = FLOOR * squares.mean()
 
     def average(size: int, skipped: int) -> Floats:

@@ -99,14 +99,16 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self._design = design = Design.of(rows, standardise=tuned and self.h0 is None)
         response = np.asarray(response, np.float64)[design.order]
         self._centre = float(np.median(response[design.anchors]))
+        response -= self._centre
         scales = self.sigma if sigma is None else sigma
-        self._noise = noise = (
-            estimated_noise(design, response - self._centre, self._centre)
-            if scales is None
-            else given_noise(design, scales)
-        )
-        self._tree = SumTree.build(design.X, response - self._centre, noise.rows**-2)
-        self._method = self._tuned_method() if tuned else self._paper_method()
+        if scales is not None:
+            self._adopt(given_noise(design, scales), response)
+        else:
+            self._adopt(estimated_noise(design, response, self._centre, clip=tuned), response)
+            if isinstance(self._method, TunedMethod) and self._method.outlier:
+                # The large residuals proved to be noise, so the band must count them in full.
+                self._adopt(estimated_noise(design, response, self._centre, clip=False), response)
+        noise = self._noise
         self.sigma_ = np.empty(len(rows))
         self.sigma_[design.order] = noise.rows if noise.no_band is None else 0.0
         self.band_, self.band_note_ = self._describe_band(noise)
@@ -160,6 +162,11 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             value = fits.applied_to(tree.rings(points, fits.grid), choice) + self._centre
             parts.append(np.where(choice >= 0, value, np.nan))
         return np.concatenate(parts)
+
+    def _adopt(self, noise: Noise, response: Floats) -> None:
+        self._noise = noise
+        self._tree = SumTree.build(self._design.X, response, noise.rows**-2)
+        self._method = self._tuned_method() if self.rule == "tuned" else self._paper_method()
 
     def _tuned_method(self) -> TunedMethod:
         design, q = self._design, self.q or TUNED_Q

@@ -174,3 +174,4 @@ def test_heavy_tailed_noise_is_not_taken_for_spikes():
     X = rng.uniform(size=(1500, 1))
     model = LepskiRegressor().fit(X, np.cos(3 * X[:, 0]) + rng.standard_t(3, 1500) / 10)
     assert np.abs(model.predict(X) - np.cos(3 * X[:, 0])).max() < 0.15
+    assert np.median(model.sigma_) == pytest.approx(np.sqrt(3) / 10, rel=0.15)
