@@ -16,7 +16,8 @@ from martingauge.theory.errors import InputError, nearest
 
 #: A section's title, and a module whose `CHECKS` is a tuple of `Check`. It must import quickly.
 SECTIONS: tuple[tuple[str, str], ...] = (
-    # ("Lemma 2", "martingauge.checks.stability.lemma2"),
+    ("Stability: Lemma 2 and Theorem 2", "martingauge.checks.stability"),
+    ("Mixing: Lemma 1 and Proposition 1", "martingauge.checks.mixing"),
     ("Constants: derived, at their worst, and sharpened", "martingauge.checks.sharp.listing"),
     ("Time-varying quantile regression", "martingauge.checks.quantile.listing"),
 )

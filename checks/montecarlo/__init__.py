@@ -8,6 +8,6 @@ account of the tail beyond the clip.
 """
 
 from martingauge.checks.montecarlo.bounds import Bound, Sample, Task
-from martingauge.checks.montecarlo.deciding import Decision, Sizes, decide
+from martingauge.checks.montecarlo.deciding import Decision, Sizes, decide, decide_count
 
-__all__ = ["Bound", "Decision", "Sample", "Sizes", "Task", "decide"]
+__all__ = ["Bound", "Decision", "Sample", "Sizes", "Task", "decide", "decide_count"]

@@ -11,9 +11,10 @@ from functools import partial, reduce
 import numpy as np
 
 from martingauge.checks.diagnostics import HEAVY, pareto_k
+from martingauge.checks.limits import Moments
 from martingauge.checks.montecarlo.bounds import Bound, Sample, Task
 from martingauge.checks.montecarlo.judging import Judge, Status
-from martingauge.checks.montecarlo.tallies import Tally, tally_chunk
+from martingauge.checks.montecarlo.tallies import Clips, Tally, tally_chunk
 from martingauge.sim.executor import Executor, Key
 from martingauge.theory.language.floats import Array
 
@@ -22,7 +23,7 @@ CAUTION = 3.5  # standard errors by which the fresh mean is allowed to differ fr
 
 @dataclass(frozen=True)
 class Sizes:
-    """Numbers of paths. The fresh ones are `least` doubled until they should decide, up to `most`."""
+    """Numbers of paths. The fresh ones double from `least` until they should decide, or `most`."""
 
     pilot: int = 4_000
     least: int = 8_000
@@ -49,6 +50,16 @@ class Decision:
     reason: str
     pilot: Array = field(repr=False, compare=False)
 
+    @classmethod
+    def computed(cls, value: float, error: float, limit: float) -> Decision:
+        """The same record, for a mean that was computed to within `error` and not drawn."""
+        low, high = value - error, value + error
+        status: Status = (
+            "refuted" if low > limit else "supported" if high <= limit else "inconclusive"
+        )
+        reason = "the sides differ by less than their error" if status == "inconclusive" else ""
+        return cls(status, value, error, low, high, True, 0, 0, reason, np.empty(0))
+
 
 def decide(
     executor: Executor,
@@ -59,7 +70,7 @@ def decide(
     sizes: Sizes = Sizes(),
     max_weight: float = 1.0,
 ) -> list[Decision]:
-    """The chance that any true bound is refuted is at most `budget`. No weight passes `max_weight`."""
+    """A true bound is refuted with chance at most `budget`. No weight may pass `max_weight`."""
     pilot = _joined(list(executor.chunks(task, (*key, "pilot"), sizes.pilot, sizes.chunk)))
     level = budget / len(bounds)
     trials = [
@@ -74,7 +85,16 @@ def decide(
     reduced = partial(tally_chunk, task, [judge.clips for judge in judges])
     chunks = executor.chunks(reduced, (*key, "fresh"), count, sizes.chunk)
     tallies = reduce(lambda total, more: list(map(operator.add, total, more)), chunks)
-    return [_decision(*parts) for parts in zip(trials, judges, tallies, strict=True)]
+    pilots = [trial.scaled for trial in trials]
+    return [_decision(*parts) for parts in zip(judges, tallies, pilots, strict=True)]
+
+
+def decide_count(hits: int, count: int, limit: float, level: float) -> Decision:
+    """Decide a bound on a chance, from a number of paths that was fixed beforehand."""
+    share, nothing = hits / count, np.empty(0)
+    moments = Moments(count, share, share * (1 - share))
+    judge = Judge(Bound.chance(limit), Clips(0.0, 1.0), level, 0.0, counted=True)
+    return _decision(judge, Tally(moments, moments, moments, 0.0, 0, nothing), nothing)
 
 
 def _joined(samples: Sequence[Sample]) -> Sample:
@@ -109,7 +129,7 @@ class _Trial:
         return decisive and not judge.doubt(level)
 
 
-def _decision(trial: _Trial, judge: Judge, tally: Tally) -> Decision:
+def _decision(judge: Judge, tally: Tally, pilot: Array) -> Decision:
     bound, clips = judge.bound, judge.clips
     (low, high), status, reason = judge.limits(tally), judge.status(tally), ""
     if status != "refuted" and bound.ceiling > bound.limit:
@@ -130,7 +150,7 @@ def _decision(trial: _Trial, judge: Judge, tally: Tally) -> Decision:
         tally.raw.count,
         tally.undefined,
         reason,
-        clips.floor + clips.unit * trial.scaled,
+        clips.floor + clips.unit * pilot,
     )
 
 

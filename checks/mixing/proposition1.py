@@ -1,0 +1,133 @@
+"""Proposition 1: under β-mixing, the random rate w(H_w) is within a factor 4 of w(h_w).
+
+The paper's φ_n has unspecified constants, so the check uses the bounds at a finite n that its proof
+gives. Those soon fall below anything that draws can resolve. Such a case is then held to the least
+chance that its draws can vouch for, and says so. For independent points the chance is computed.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from martingauge.checks.context import Context
+from martingauge.checks.exhibits import Exhibit, Formula
+from martingauge.checks.limits import clopper_pearson
+from martingauge.checks.mixing import showing, walks
+from martingauge.checks.mixing.bandwidth import draw_bandwidths, failures, rate_ratios
+from martingauge.checks.mixing.designs import calibrations, failure_chance, modulus, sizes
+from martingauge.checks.montecarlo import Decision, decide_count
+from martingauge.checks.montecarlo.outcomes import Outcome, control, control_limit, verdict
+from martingauge.checks.verdict import Case, Verdict
+from martingauge.sim.covariates import Design, gaussian_ar1, independent, markov_chain, renewal
+from martingauge.theory.paper import coupling
+
+Plan = Sequence[tuple[Design, Sequence[float]]]  # each design, with its values of s
+CONTROL_N, CONTROL_PATHS = 10, 60_000
+#: A bound is resolved if as many paths as this, or more, could fail and still support it.
+RESOLVED_HITS = 10
+FORMULA = Formula(
+    latex=r"\mathbb{P}\left(\Omega_0 \cap \left\{\tfrac14 \le \frac{w(H_w)}{w(h_w)} \le 4\right\}"
+    r"\right) \ge 1 - \varphi_n",
+    caption="Here w(h) = hˢ, h₀ = 1/2 and σ = b = 1. Ω₀ is the event that H_w exists.",
+)
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """`solvable` is a design whose chance of failure is known, which gives the control."""
+
+    kind: str
+    plan: Plan
+    solvable: Design
+
+
+def geometric(context: Context) -> Sequence[Verdict]:
+    sticky = [[0.8, 0.15, 0.05], [0.1, 0.8, 0.1], [0.05, 0.15, 0.8]]
+    plan = [
+        (gaussian_ar1(0.5), (1.0, 0.5)),
+        (independent(1.0), (1.0, 0.5)),
+        (markov_chain([-2 / 3, 0, 2 / 3], sticky, 1 / 3), (1.0, 0.75)),
+        (gaussian_ar1(0.9), (1.0,)),
+    ]
+    mixing = Mixing("geometric", plan[: context.by_effort(2, 4, 4)], independent(1.0))
+    return judge(context, mixing, walks.exhibits(context))
+
+
+def arithmetic(context: Context) -> Sequence[Verdict]:
+    plan = [  # each has κ < 2s/(τ + 1)
+        (renewal(0.5), (1.0, 0.5)),
+        (renewal(0.4, 1.0), (1.0, 0.5)),
+        (renewal(0.8), (1.0,)),
+    ]
+    return judge(context, Mixing("arithmetic", plan[: context.by_effort(2, 3, 3)], renewal(0.5)))
+
+
+def judge(context: Context, mixing: Mixing, more: Sequence[Exhibit] = ()) -> Sequence[Verdict]:
+    name, paths = f"proposition1-{mixing.kind}", sizes(context)
+    level = context.budget / (2 * len(paths) * sum(len(s) for _, s in mixing.plan) + 1)
+    runs: list[showing.Run] = []
+    outcomes: list[Outcome] = []
+    for design, smoothness in mixing.plan:
+        moduli = [modulus(design, s) for s in smoothness]
+        outcomes += calibrations(context, name, design, level)
+        for n, count in paths.items():
+            key = (name, design.name, n)
+            drawn = draw_bandwidths(context.executor, key, design.process, moduli, n, count)
+            for rates, row in zip(moduli, drawn, strict=True):
+                bound = coupling.sharper_route(rates, n, design.beta).failure
+                runs.append(showing.Run(design, rates, n, rate_ratios(row, rates, n), bound))
+                outcomes += _outcomes(runs[-1], level)
+    largest = [run for run in runs if run.n == max(paths)]
+    check = verdict(
+        outcomes,
+        f"It held for {len(mixing.plan)} designs, with n from {min(paths):,} to {max(paths):,}. At "
+        f"the largest n no median of w(H_w)/w(h_w) is further than "
+        f"{max(abs(np.median(run.ratios) - 1) for run in largest):.1%} from 1, where the paper "
+        f"allows a factor 4. The ratio left that range, or did not exist, in "
+        f"{sum(failures(run.ratios) for run in runs):,} of {sum(len(x.ratios) for x in runs):,} trials; "
+        f"the bound is vacuous in {sum(run.bound >= 1 for run in runs)} of {len(runs)} settings.",
+        id=name,
+        title=f"Proposition 1, {mixing.kind} mixing",
+        statement=f"For a stationary design that is {mixing.kind}ally β-mixing, the chance that H_w "
+        "does not exist, or that w(H_w)/w(h_w) is outside [1/4, 4], is under the proof's bound.",
+        source="Delattre and Gaïffas, Proposition 1",
+        exhibits=(FORMULA, *showing.exhibits(context, name, runs), *more),
+        draws={f"ratio_n{run.n}": run.ratios[:4_000] for run in showing.first_curve(runs)},
+    )
+    statement = f"The chance of failure at n = {CONTROL_N}, bounded 10% under its exact value."
+    return check, control(check, [_control(context, name, mixing.solvable, level)], statement)
+
+
+def _outcomes(run: showing.Run, level: float) -> Iterator[Outcome]:
+    count, design = len(run.ratios), run.design
+    resolution = clopper_pearson(RESOLVED_HITS, count, level)[1]
+    parameters = {"design": design.name, "s": run.rates.s, "n": run.n}
+    empty = coupling.omega0_bound(run.rates, run.n, design.beta).failure
+    events = {
+        "the event fails": (failures(run.ratios), run.bound),
+        "Ω₀ fails": (int(np.isinf(run.ratios).sum()), empty),
+    }
+    for event, (hits, bound) in events.items():
+        limit = max(bound, resolution)
+        note = "" if limit == bound else f"the bound, {bound:.2g}, is beyond the draws' resolution"
+        labels = Case(parameters={**parameters, "event": event}, note=note)
+        yield Outcome(labels, limit, decide_count(hits, count, limit, level), chance=True)
+    if not design.beta(1) and run.bound > 0:
+        exact = failure_chance(design, run.rates, run.n)
+        labels = Case(parameters={**parameters, "event": "the event fails"}, note="a binomial sum")
+        yield Outcome(
+            labels, run.bound, Decision.computed(exact, exact * 1e-9, run.bound), chance=True
+        )
+
+
+def _control(context: Context, name: str, design: Design, level: float) -> Outcome:
+    rates = modulus(design, 0.5)
+    key = (name, "control")
+    (drawn,) = draw_bandwidths(
+        context.executor, key, design.process, [rates], CONTROL_N, CONTROL_PATHS
+    )
+    limit = control_limit(failure_chance(design, rates, CONTROL_N))
+    hits = failures(rate_ratios(drawn, rates, CONTROL_N))
+    labels = Case(parameters={"design": design.name, "s": rates.s, "n": CONTROL_N})
+    return Outcome(labels, limit, decide_count(hits, CONTROL_PATHS, limit, level), chance=True)

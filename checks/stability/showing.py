@@ -1,0 +1,95 @@
+"""The figures and tables that the stability checks share."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from martingauge.checks.diagnostics import diagnose
+from martingauge.checks.exhibits import Plot, Series, Table
+from martingauge.checks.montecarlo.outcomes import Outcome, closest
+from martingauge.checks.stability.trials import Findings
+from martingauge.theory.language.floats import Array
+
+KEPT_DRAWS = 4_000
+BARS = "Bars span two standard errors either way."
+
+
+def parameter(outcome: Outcome, name: str) -> float:
+    return float(outcome.labels.parameters[name] or 0)
+
+
+def estimates(label: str, x: Iterable[float | str], outcomes: Sequence[Outcome]) -> Series:
+    """The estimates less their base, with error bars."""
+    y = np.array([outcome.decision.estimate - outcome.base for outcome in outcomes])
+    bars = np.array([2 * outcome.decision.error for outcome in outcomes])
+    return Series(label=label, x=x, y=y, low=y - bars, high=y + bars, style="points")
+
+
+def shares_plot(findings: Findings, y_label: str) -> Plot:
+    """How much of the bound each process uses, in its own closest case."""
+    tightest = [closest(outcomes) for _, outcomes in findings.by_setting]
+    names = [f"{i}" for i in range(1, len(tightest) + 1)]
+    y = np.array([outcome.tightness for outcome in tightest])
+    bars = np.array([2 * x.decision.error / (x.limit - x.base) for x in tightest])
+    return Plot(
+        title="The share of the bound that each process reaches",
+        x_label="process, as numbered in the table",
+        y_label=y_label,
+        x_scale="category",
+        y_scale="log",
+        series=(
+            Series(label="bound", x=names, y=np.ones(len(y)), style="dashed"),
+            Series(label="simulated", x=names, y=y, low=y - bars, high=y + bars, style="points"),
+        ),
+        caption=BARS,
+    )
+
+
+def diagnostics_table(findings: Findings) -> Table:
+    rows = []
+    for index, (setting, outcomes) in enumerate(findings.by_setting, 1):
+        outcome = closest(outcomes)
+        found, pilot = outcome.decision, diagnose(outcome.decision.pilot)
+        rows.append(
+            (
+                f"{index}. {setting.label}",
+                found.draws,
+                found.estimate,
+                found.high,
+                outcome.limit,
+                pilot.standard_error,
+                pilot.pareto_k,
+            )
+        )
+    return Table(
+        title="Each process in its closest case",
+        columns=(
+            "Process",
+            "Paths",
+            "Estimate",
+            "Upper limit",
+            "Bound",
+            "Pilot's error",
+            "Pareto k",
+        ),
+        rows=tuple(rows),
+        caption="The last two columns are ArviZ's, from the pilot's draws. Pareto k is left out "
+        "where the largest values are tied. It can cast doubt on a tail, but never vouch for one.",
+    )
+
+
+def draws(findings: Findings) -> dict[str, Array]:
+    """The pilot's payoffs, in each process's closest case."""
+    return {
+        f"process_{index}": closest(outcomes).decision.pilot[:KEPT_DRAWS]
+        for index, (_, outcomes) in enumerate(findings.by_setting, 1)
+    }
+
+
+def extent(findings: Findings) -> str:
+    settings = [setting for setting, _ in findings.by_setting]
+    laws = len({str(setting.martingale.noise) for setting in settings})
+    return (
+        f"{len(findings.outcomes)} cases, over {len(settings)} processes and {laws} noise "
+        f"{'law' if laws == 1 else 'laws'}, with n up to {max(x.n for x in settings):,}"
+    )
