@@ -1,0 +1,1 @@
+"""Terms in a normal form: arithmetic, derivatives, factors and elementary functions."""

@@ -1,0 +1,201 @@
+"""The limit of a term at an end of one variable's range, the other variables being fixed.
+
+A change of variable makes the end h → 0+. Each term then has a lead, (c + o(1))·h^a·L^k·exp(G)
+with L = log(1/h), and leads multiply. In a sum the largest wins. Where the largest cancel, the
+lead is found from that of the derivative, which is l'Hôpital's rule.
+"""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from martingauge.theory.prover.algebra.factors import vanishes
+from martingauge.theory.prover.algebra.functions import Functions, Stuck, exp, sine, tail
+from martingauge.theory.prover.algebra.terms import (
+    HALF,
+    ONE,
+    ZERO,
+    Atom,
+    Exponent,
+    Monomial,
+    Term,
+    alone,
+    atom,
+    constant,
+    derivative,
+    exponent,
+    normal_density,
+    positive_power,
+    product,
+    total,
+    variable,
+)
+from martingauge.theory.prover.work import spend
+
+MAX_DEPTH = 24
+
+
+@dataclass(frozen=True)
+class Lead:
+    """(coefficient + o(1))·h^power·L^logs·exp(growth). The coefficient has no h, and may be 0."""
+
+    coefficient: Term = ONE
+    power: Exponent = 0
+    logs: Exponent = 0
+    growth: Term = ZERO
+
+    def __mul__(self, other: "Lead") -> "Lead":
+        return Lead(
+            self.coefficient * other.coefficient,
+            exponent(self.power + other.power),
+            exponent(self.logs + other.logs),
+            self.growth + other.growth,
+        )
+
+    def scale_to(self, k: Exponent) -> "Lead":
+        return Lead(ONE, exponent(self.power * k), exponent(self.logs * k), self.growth.scaled(k))
+
+
+class Approach:
+    """Limits as the variable `name` falls to 0. They raise `Stuck` where none is found."""
+
+    def __init__(self, name: str, functions: Functions) -> None:
+        self.name = name
+        self.functions = functions
+        self.h = variable(name)
+        self.log_h = atom("log", self.h)
+        self.depth = 0
+        self.leads: dict[Atom, Lead] = {}
+
+    def limit(self, term: Term) -> Term:
+        trend, value = self._end(term)
+        if trend > 0:
+            raise Stuck
+        return value
+
+    def _end(self, term: Term) -> tuple[int, Term]:
+        """0 and a finite limit, or 1 and a coefficient that has the sign of an infinite one."""
+        trend, lead = self._trend(self._lead(term))
+        if trend > 0 and vanishes(lead.coefficient):
+            trend, lead = self._trend(self._sharp(term))
+        return max(trend, 0), ZERO if trend < 0 else lead.coefficient
+
+    def _trend(self, lead: Lead) -> tuple[int, Lead]:
+        """Whether the lead's scale tends to oo (1), to 0 (−1), or is 1 in the lead returned (0)."""
+        if lead.growth:
+            whole = lead.growth + self.log_h.scaled(lead.power)
+            for growth, power in ((lead.growth, lead.power), (whole, 0)):
+                trend, value = self._end(growth)
+                if trend == 0:
+                    return self._trend(Lead(lead.coefficient * exp(value), power, lead.logs))
+            if lead.logs and self._trend(self._sharp(whole) * Lead(logs=-1))[0] < 0:
+                raise Stuck
+            return self._strict_sign(value), lead
+        order = -lead.power or lead.logs
+        return (order > 0) - (order < 0), lead
+
+    def _strict_sign(self, term: Term) -> int:
+        if sign := self.functions.sign(term):
+            return sign
+        raise Stuck
+
+    def _lead(self, term: Term) -> Lead:
+        self.depth += 1
+        try:
+            if self.depth > MAX_DEPTH:
+                raise Stuck
+            best = None
+            for monomial, rest in term.grouped(lambda a: self.name in a.names).items():
+                lead = Lead(rest) * self._of_product(monomial)
+                if best is not None:
+                    trend, ratio = self._trend(lead * best.scale_to(-1))
+                    if trend == 0:
+                        best = replace(best, coefficient=best.coefficient + ratio.coefficient)
+                    lead = lead if trend > 0 else best
+                best = lead
+            return best or Lead(ZERO)
+        finally:
+            self.depth -= 1
+
+    def _of_product(self, monomial: Monomial) -> Lead:
+        spend(5 * len(monomial))
+        result = Lead()
+        for factor, power in monomial:
+            if factor not in self.leads:
+                self.leads[factor] = self._of_atom(factor)
+            lead = self.leads[factor]
+            front = self.functions.power(lead.coefficient, power)
+            result *= replace(lead.scale_to(power), coefficient=front)
+        return result
+
+    def _of_atom(self, factor: Atom) -> Lead:
+        inner = factor.argument
+        if factor.kind == "name":
+            return Lead(power=1)
+        if factor.kind == "exp":
+            return Lead(growth=inner)
+        if factor.kind == "base":
+            return self._sharp(inner)
+        if factor.kind == "log":
+            return self._of_log(factor)
+        trend, value = self._end(inner)
+        if trend > 0 and factor.kind != "tail":
+            return Lead(ZERO, logs=1)  # a bounded term is o(L)
+        if trend > 0 and self._strict_sign(value) < 0:
+            return Lead()
+        if trend > 0:  # Mills' ratio tends to 1
+            size = self._sharp(inner)
+            front = self.functions.divide(normal_density(ZERO), size.coefficient)
+            return Lead(front, growth=(inner * inner).scaled(-HALF)) * size.scale_to(-1)
+        value = tail(value) if factor.kind == "tail" else sine(value, factor.kind == "cos")
+        return self._refined(alone(factor), Lead(value))
+
+    def _of_log(self, factor: Atom) -> Lead:
+        if factor.argument == self.h:
+            return Lead(-ONE, logs=1)
+        trend, size = self._trend(self._sharp(factor.argument))
+        if trend:
+            self._strict_sign(size.coefficient)
+            slow = not size.power and not size.growth  # log L is o(√L)
+            return Lead(ZERO, logs=HALF) if slow else self._lead(self._peeled(factor))
+        value = self.functions.log(size.coefficient)
+        return self._sharp(factor.argument - ONE) if vanishes(value) else Lead(value)
+
+    def _peeled(self, factor: Atom) -> Term:
+        """A logarithm as its unbounded part plus the logarithm of a term with a milder lead."""
+        if factor.kind != "log" or self.name not in factor.names or factor.argument == self.h:
+            return alone(factor)
+        trend, size = self._trend(self._sharp(factor.argument))
+        unbounded = size.growth + self.log_h.scaled(size.power)
+        if not trend or not unbounded:
+            return alone(factor)
+        return unbounded + atom("log", factor.argument * exp(-unbounded))
+
+    def _sharp(self, term: Term) -> Lead:
+        return self._refined(term, self._lead(term))
+
+    def _refined(self, term: Term, lead: Lead) -> Lead:
+        """Make the lead's coefficient one that does not vanish."""
+        if not vanishes(lead.coefficient):
+            return lead
+        self.depth += 2
+        try:
+            peeled = total(
+                product(
+                    self._peeled(a) ** k if type(k) is int and 0 < k < 4 else Term.of(((a, k),))
+                    for a, k in monomial
+                ).scaled(value)
+                for monomial, value in term.parts.items()
+            )
+            if peeled != term:
+                return self._sharp(peeled)
+            if lead.logs:
+                raise Stuck
+            small = term * positive_power(self.h, -lead.power) * exp(-lead.growth)
+            if vanishes(slope := derivative(small, self.name)):
+                raise Stuck
+            rate = self._trend(self._sharp(slope))[1]
+            if rate.growth or rate.power <= -1:
+                raise Stuck
+            return rate * lead.scale_to(1) * Lead(constant(1 / Fraction(rate.power + 1)), 1)
+        finally:
+            self.depth -= 2

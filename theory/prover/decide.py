@@ -1,0 +1,163 @@
+"""The order of attack: a short attempt at a proof, a search for a counterexample, a long attempt."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+
+from flint import ctx
+
+from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.language import Apply, Node, Number, names
+from martingauge.theory.language.exact import EXACT
+from martingauge.theory.language.tree import operations
+from martingauge.theory.prover.analysis.enclosures import PRECISIONS
+from martingauge.theory.prover.cells import Cover, Unproved
+from martingauge.theory.prover.finding import Finding, Settled, place
+from martingauge.theory.prover.identities import by_sympy
+from martingauge.theory.prover.integers import over_integers
+from martingauge.theory.prover.points import examine
+from martingauge.theory.prover.statement import Cases, Hint, Statement, Substitution, Variable, tree
+from martingauge.theory.prover.stronger import substituted, without_factorials, without_floors
+from martingauge.theory.prover.work import OutOfWork, at_most, budget, current, spend
+
+DEFAULT_WORK = 3_000_000
+RELATIONS = ("<", "<=", ">", ">=", "==")
+PROVED = {
+    "symbolic": "It holds on the whole domain, by exact algebra and calculus.",
+    "interval": "It holds on the whole domain, by exact algebra and ball arithmetic.",
+}
+
+
+def prove(
+    claim: Node | str,
+    over: Sequence[Variable] = (),
+    *,
+    where: Node | str | None = None,
+    hints: Sequence[Hint] = (),
+    work: int = DEFAULT_WORK,
+) -> Finding:
+    """Decide a comparison for all values of the variables `over` that satisfy `where`.
+
+    `work` limits the number of small operations. A hint that cannot be checked is ignored.
+    """
+    statement = _statement(tree(claim), tuple(over), tree(where) if where else None, hints)
+    with budget(work) as spent, ctx.workprec(PRECISIONS[0]):
+        attack = _Attack(statement, [hint for hint in hints if isinstance(hint, Substitution)])
+        try:
+            finding = attack.run(work)
+        except Settled as settled:
+            finding = settled.finding
+        except (OutOfWork, RecursionError):
+            finding = attack.given_up("The limit on work was reached")
+    return replace(finding, boxes=spent.boxes, work=spent.spent)
+
+
+def _statement(
+    claim: Node, over: tuple[Variable, ...], where: Node | None, hints: Sequence[Hint]
+) -> Statement:
+    if not isinstance(claim, Apply) or claim.op not in RELATIONS:
+        raise InputError(f"a claim must be one comparison, with one of {', '.join(RELATIONS)}.")
+    known: list[str] = []
+
+    def check(*nodes: Node) -> None:
+        for name in sorted(names(*nodes).difference(known)):
+            raise InputError(f"{name!r} has no range at that point.{nearest(name, known)}")
+        for op in sorted(operations(*nodes) - EXACT.operations.keys()):
+            raise InputError(f"the prover takes real formulas only, and {op!r} is not one.")
+
+    for each in over:
+        check(each.low, each.high)
+        known.append(each.name)
+    check(claim, *([where] if where else []), *(tree(hint.formula) for hint in hints))
+    every = known + [hint.name for hint in hints if isinstance(hint, Substitution)]
+    if len(set(every)) < len(every):
+        raise InputError("each variable and each substitution needs a name of its own.")
+    cases = tuple(tree(hint.formula) for hint in hints if isinstance(hint, Cases))
+    return Statement(claim, over, where, cases)
+
+
+class _Attack:
+    def __init__(self, statement: Statement, substitutions: Sequence[Substitution]) -> None:
+        self.statement = statement
+        self.substitutions = substitutions
+        self.inhabited = False
+        self.effort = 1
+        self.cover: Cover | None = None
+
+    def run(self, work: int) -> Finding:
+        for self.effort, share in ((1, 20), (1, 3), (6, 1)):
+            with at_most(work // share):
+                try:
+                    self._attempt(work // share)
+                except Unproved as unproved:
+                    self._search()
+                    return self.given_up("The rules of the prover do not reach it", unproved)
+                if not self.inhabited:
+                    return Finding("inconclusive", "No point meets the ranges and the condition.")
+                if current().boxes:
+                    return Finding("proved", PROVED["interval"], "interval")
+                return Finding("proved", PROVED["symbolic"], "symbolic")
+            if share == 20:
+                self._search()
+        raise OutOfWork
+
+    def _attempt(self, work: int) -> None:
+        statement = self.statement
+        if self.substitutions:
+            with at_most(work // 2), suppress(Unproved):
+                left = statement
+                for hint in self.substitutions:
+                    checks, left = substituted(left, hint)
+                    for check in checks:
+                        self._over_domain(check)
+                return self._over_domain(left)
+        if statement.claim.op == "==" and by_sympy(statement.claim):
+            zero = Number(Fraction(0))
+            sides = tuple(Apply("*", (zero, side)) for side in statement.claim.args)
+            with at_most(work // 2), suppress(Unproved):  # it remains to see that both are defined
+                return self._over_domain(replace(statement, claim=Apply("<=", sides)))
+        if unfloored := without_floors(statement):
+            with at_most(work // 2), suppress(Unproved):
+                return self._over_domain(unfloored)
+        return self._over_domain(statement)
+
+    def _over_domain(self, statement: Statement) -> None:
+        if statement.integers:
+            listed = over_integers(statement, self.statement, self._over_reals, self.effort)
+            self.inhabited |= listed
+        else:
+            self._over_reals(statement)
+
+    def _over_reals(self, statement: Statement) -> None:
+        if stronger := without_factorials(statement):
+            left = current().ceiling - current().spent
+            with at_most(left // 2), suppress(Unproved):
+                return self._cover(stronger)
+        return self._cover(statement)
+
+    def _cover(self, statement: Statement) -> None:
+        self.cover = cover = Cover(statement, self.statement, self.effort)
+        cover.run()
+        self.inhabited |= cover.inhabited
+
+    def _search(self) -> None:
+        from martingauge.theory.prover.search import proposals  # NumPy and SciPy are slow to load
+
+        if self.statement.over:
+            spend(200 * self.statement.claim.size)
+            for point in proposals(self.statement):
+                examine(self.statement, point)
+
+    def given_up(self, why: str, unproved: Unproved | None = None) -> Finding:
+        cell = self.cover.last if self.cover else None
+        with budget(DEFAULT_WORK):
+            point = unproved.point if unproved else cell.at(cell.middle) if cell else {}
+        own = {v.name: point[v.name] for v in self.statement.over if v.name in point}
+        where = f", and it is still open{place(own, approximate=True)}" if own else ""
+        return Finding(
+            "inconclusive",
+            f"{why}{where}. No counterexample was confirmed.",
+            point=own,
+            approximate=True,
+        )

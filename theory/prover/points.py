@@ -1,0 +1,161 @@
+"""Judge a statement at one rational point, and make a counterexample as round as it can be.
+
+Whatever proposed the point, floats or samples, only this module can refute a claim. It uses exact
+rationals, then balls with more and more digits, and for a tie the normal form.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fractions import Fraction
+from typing import Literal
+
+from flint import ctx, fmpq
+
+from martingauge.theory.language import Apply, Node, exact
+from martingauge.theory.language.exact import UNDEFINED, Exact
+from martingauge.theory.language.printing import text
+from martingauge.theory.language.spans import Ball
+from martingauge.theory.language.tree import walk
+from martingauge.theory.prover.algebra.functions import Stuck
+from martingauge.theory.prover.algebra.terms import constant
+from martingauge.theory.prover.analysis.boxes import Box, simplest
+from martingauge.theory.prover.analysis.enclosures import PRECISIONS
+from martingauge.theory.prover.finding import Finding, Settled, Side, place
+from martingauge.theory.prover.guarded import truth
+from martingauge.theory.prover.reading import Reader, Undefined
+from martingauge.theory.prover.statement import Statement
+from martingauge.theory.prover.work import budget, current, spend
+
+Point = Mapping[str, Fraction]
+Standing = Literal["holds", "outside", "unknown", "fails", "left", "right", "where"]
+FAULTS = ("fails", "left", "right", "where")
+ROUNDING_WORK = 150_000
+SIDES = {"left": "The left side", "right": "The right side", "where": "The domain"}
+
+
+def fraction(value: Ball) -> Fraction | None:
+    """The simplest fraction close to a ball, which is its value if that is a simple fraction."""
+    if not value.is_finite():
+        return None
+    mantissa, scale = value.mid().man_exp()
+    if abs(scale) > exact.MAX_BITS:
+        return None
+    middle = mantissa * fmpq(2) ** int(scale)
+    margin = abs(middle) / 2**150
+    best = fmpq(0) if value.contains(0) else simplest(middle - margin, middle + margin)
+    return Fraction(int(best.p), int(best.q))
+
+
+def _values(point: Point) -> dict[str, Exact]:
+    return {name: exact.rational(value) for name, value in point.items()}
+
+
+def _truth(condition: Node, point: Point) -> Exact:
+    """YES, NO, UNDEFINED or MAYBE."""
+    values = _values(point)
+    result = truth(condition, values)
+    if isinstance(result, tuple):
+        with suppress(Stuck):
+            reader = Reader(Box(()), {name: constant(value) for name, value in point.items()})
+            try:
+                return fmpq(int(reader.holds(condition)))
+            except Undefined:
+                return UNDEFINED
+        spend(20 * condition.size)
+        with ctx.workprec(PRECISIONS[1]):
+            return truth(condition, values)
+    return result
+
+
+def _has_value(side: Node, point: Point) -> bool:
+    return _truth(Apply("<", (side, Apply("oo"))), point) is not UNDEFINED
+
+
+def standing(statement: Statement, point: Point) -> Standing:
+    """`left`, `right` and `where` name the part that is undefined."""
+    if any(point[name].denominator != 1 for name in statement.integers):
+        return "outside"
+    for condition in statement.conditions:
+        inside = _truth(condition, point)
+        if not exact.surely(inside):
+            return "where" if inside is UNDEFINED else "outside" if inside == 0 else "unknown"
+    result = _truth(statement.claim, point)
+    if result is UNDEFINED:
+        return "right" if _has_value(statement.claim.args[0], point) else "left"
+    return "holds" if exact.surely(result) else "fails" if exact.surely_not(result) else "unknown"
+
+
+def _roundings(value: Fraction) -> Iterator[Fraction]:
+    """Numbers near `value`, the roundest first."""
+    yield from map(Fraction, (0, 1, -1, 2, -2) if value >= 0 else (0, -1, 1, -2, 2))
+    yield Fraction(1, 2)
+    if value:
+        size = math.floor(math.log10(abs(value.numerator)) - math.log10(value.denominator))
+        steps = sorted(range(1, size) if size > 0 else range(size + 1, 0), key=abs)
+        for step in steps[:: 1 + len(steps) // 40]:
+            yield Fraction(10) ** step * (1 if value > 0 else -1)
+        for digits in range(45):
+            unit = Fraction(10) ** (size - digits)
+            below = value // unit * unit
+            yield from sorted({below, below + unit}, key=lambda near: abs(near - value))
+            if digits > 1:
+                yield value.limit_denominator(10 ** (digits // 2))
+
+
+def _to_digits(value: Fraction, digits: int) -> Fraction:
+    size = math.log10(abs(value.numerator) or 1) - math.log10(value.denominator)
+    return round(value, digits - 1 - math.floor(size))
+
+
+def _rounded(statement: Statement, point: Point, fault: Standing) -> Point:
+    """Round all coordinates together, which keeps ties among them, and then one at a time."""
+
+    def still(candidate: Point) -> bool:
+        return current().spent < ROUNDING_WORK and standing(statement, candidate) == fault
+
+    together = [dict.fromkeys(point, Fraction(k)) for k in (0, 1)]
+    together += [{k: _to_digits(v, digits) for k, v in point.items()} for digits in range(1, 7)]
+    point = next(filter(still, together), point)
+    for name in [*point, *point]:
+        for value in _roundings(point[name]):
+            if value == point[name] or still({**point, name: value}):
+                point = {**point, name: value}
+                break
+    return point
+
+
+def undefined(side: Side, node: Node, point: Point, approximate: bool = False) -> Finding:
+    reason = f"{SIDES[side]} is undefined{place(point, approximate)}: {text(node)} has no value."
+    return Finding("undefined", reason, point=point, side=side, approximate=approximate)
+
+
+def _refutation(claim: Apply, point: Point) -> Finding:
+    with ctx.workprec(PRECISIONS[1]):
+        sides = [exact.EXACT.evaluate(side, _values(point)) for side in claim.args]
+        left, right = map(exact.to_float, sides)
+        gap = exact.to_float(exact.subtract(*sides))
+    shown = f"the left side is {left:.6g} and the right side is {right:.6g}"
+    if f"{left:.6g}" == f"{right:.6g}" and math.isfinite(left):
+        tie = exact.surely(_truth(Apply("==", claim.args), point))
+        shown = f"both sides are {left:.6g}" if tie else f"{shown}, a difference of {gap:.3g}"
+    method: Literal["exact", "interval"] = "interval"
+    if all(isinstance(side, fmpq) for side in sides):
+        method = "exact"
+    return Finding("refuted", f"It fails{place(point)}: {shown}.", method, point, left, right)
+
+
+def examine(statement: Statement, point: Point) -> Standing:
+    """Raises `Settled` if the statement fails at this point, or has no value there."""
+    found = standing(statement, point)
+    if found not in FAULTS:
+        return found
+    with budget(100 * ROUNDING_WORK):  # a fault is reported even if no other work is left
+        point = _rounded(statement, point, found)
+        if found == "fails":
+            raise Settled(_refutation(statement.claim, point))
+        side: Side = "where" if found == "where" else "left" if found == "left" else "right"
+        roots = statement.conditions if side == "where" else [statement.claim.args[side == "right"]]
+        root = next(root for root in roots if not _has_value(root, point))
+        parts = sorted(walk(root), key=lambda part: part.size)
+        raise Settled(undefined(side, next(p for p in parts if not _has_value(p, point)), point))

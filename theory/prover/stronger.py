@@ -1,0 +1,75 @@
+"""Stronger statements, in which a part that calculus cannot handle has become a variable.
+
+floor(g) is an integer in (g − 1, g]. By Stirling's series, whose remainder lies between 0 and its
+next term (DLMF 5.11.ii), log g! is (g + ½) log g − g + ½ log 2π + 1/(12g) − θ/(360g³) for some θ
+in (0, 1), if g > 0. A claim that holds for every θ holds for the right one.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from martingauge.theory.language import Apply, Name, Node, names, parse, substitute
+from martingauge.theory.language.tree import rewrite
+from martingauge.theory.prover.statement import Statement, Substitution, Variable, tree, variables
+
+STIRLING = "(g + 1/2)*log(g) - g + log(2*pi)/2 + 1/(12*g) - new/(360*g**3)"
+#: What replaces each function of g, and the range of the new variable. 0*g keeps g's poles in view.
+FORMS = {
+    "floor": ("new + 0*g", "(g - 1, g]"),
+    "ceil": ("new + 0*g", "[g, g + 1)"),
+    "logfactorial": (STIRLING, "(0, 1)"),
+    "factorial": (f"exp({STIRLING})", "(0, 1)"),
+}
+BINOMIAL = "factorial(n) / (factorial(k) * factorial(n - k))"
+MAX_NEW = 6
+MAX_SIZE = 3000
+
+
+def _with(statement: Statement, rule: Callable[[Node], Node | None]) -> Statement:
+    claim = statement.claim
+    return replace(statement, claim=Apply(claim.op, tuple(rewrite(a, rule) for a in claim.args)))
+
+
+def _without(statement: Statement, functions: Collection[str], integer: bool) -> Statement | None:
+    new: dict[tuple[str, Node], Variable] = {}
+
+    def rule(node: Node) -> Node | None:
+        if not isinstance(node, Apply) or node.op not in functions or not names(node):
+            return None
+        if len(new) >= MAX_NEW:
+            return None
+        if node.op == "binomial":
+            return rewrite(
+                substitute(parse(BINOMIAL), dict(zip("nk", node.args, strict=True))), rule
+            )
+        (form, within), g = FORMS[node.op], rewrite(node.args[0], rule)
+        if (within, g) not in new:
+            name = f"{node.op} {len(new)}"  # no user's name has a space
+            (plain,) = variables(**{name: within})
+            low, high = (substitute(end, {"g": g}) for end in (plain.low, plain.high))
+            new[within, g] = replace(plain, low=low, high=high, integer=integer)
+        return substitute(parse(form), {"g": g, "new": Name(new[within, g].name)})
+
+    if statement.claim.size > MAX_SIZE:
+        return None
+    changed = _with(statement, rule)
+    if not new or changed.claim.size > MAX_SIZE:
+        return None
+    return replace(changed, over=(*statement.over, *new.values()))
+
+
+def without_floors(statement: Statement) -> Statement | None:
+    return _without(statement, ("floor", "ceil"), integer=True)
+
+
+def without_factorials(statement: Statement) -> Statement | None:
+    return _without(statement, ("factorial", "logfactorial", "binomial"), integer=False)
+
+
+def substituted(statement: Statement, hint: Substitution) -> tuple[list[Statement], Statement]:
+    """What must be proved for the hint to be used, and the statement that it leaves."""
+    formula, (new,) = tree(hint.formula), variables(**{hint.name: hint.within})
+    checks = [Apply("==", (formula, formula)), *new.conditions(formula)]
+    left = _with(statement, lambda part: Name(new.name) if part == formula else None)
+    needed = [replace(statement, claim=check) for check in checks]
+    return needed, replace(left, over=(*statement.over, new))
