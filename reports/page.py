@@ -71,7 +71,7 @@ def _environment() -> Environment:
         typeset=typeset,
         tally=tally,
         runs=_runs,
-        is_wide=_is_wide,
+        widths=_widths,
     )
     environment.tests["formula"] = lambda value: isinstance(value, Formula)
     return environment
@@ -87,8 +87,18 @@ def _runs(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:
     return [list(run) for _, run in groupby(exhibits, lambda exhibit: exhibit.kind)]
 
 
-def _is_wide(plot: Plot) -> bool:
-    """Data, dates and many categories need the page's full width."""
+def _widths(plots: Sequence[Plot]) -> list[bool]:
+    """Which plots take the page's full width: those that need it, and one left with no partner."""
+    wide = [_needs_width(plot) for plot in plots]
+    halves = [index for index, is_wide in enumerate(wide) if not is_wide]
+    if len(halves) % 2:
+        wide[halves[-1]] = True
+    return wide
+
+
+def _needs_width(plot: Plot) -> bool:
     if plot.x_scale == "category":
-        return len({x for series in plot.series for x in series.x}) > 8
+        names = {str(x) for series in plot.series for x in series.x}
+        words = [word for name in names for word in name.split()]
+        return len(names) * (max(map(len, words), default=0) + 1) > 60
     return plot.x_scale == "date" or any(series.style == "cloud" for series in plot.series)

@@ -1,5 +1,6 @@
 """Numbers, slack and counts in plain words, the same on the page and in the terminal."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -32,7 +33,8 @@ def cell(value: Cell, digits: int = 4) -> str:
         case int():
             return (f"{value:,}" if abs(value) >= 10_000 else str(value)).replace("-", "−")
         case float():
-            return number(value, digits)
+            # Just above 1, as in a bound 1 + c, the excess is what matters.
+            return number(value, digits + (1 < value < 1.1) + (1 < value < 1.01))
     return value
 
 
@@ -87,7 +89,9 @@ def slack(verdict: Verdict) -> str:
         return "tight"
     if tightness > 0.5:
         return f"{number(100 * (1 - tightness), 2)}% slack"
-    return f"{number(1 / tightness, 3)}× slack"
+    if tightness < 1e-4:
+        return f"over 10{str(math.ceil(-math.log10(tightness)) - 1).translate(SUPERSCRIPTS)}× slack"
+    return f"{number(1 / tightness, 3 if tightness > 0.002 else 4)}× slack"
 
 
 def remark(verdict: Verdict) -> str:

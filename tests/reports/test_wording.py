@@ -25,6 +25,8 @@ def test_numbers(value, text):
     ("status", "tightness", "text"),
     [
         ("supported", 0.05, "20× slack"),
+        ("supported", 1 / 2500, "2500× slack"),
+        ("supported", 2e-8, "over 10⁷× slack"),
         ("supported", 0.9, "10% slack"),
         ("proved", 1.0, "tight"),
         ("refuted", 1.03, "exceeded by 3%"),
