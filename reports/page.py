@@ -23,6 +23,7 @@ from martingauge.reports.report import Findings, Report
 if TYPE_CHECKING:
     from martingauge.reports.figures import Drawing, Easel
 
+EXPONENT = re.compile(r"(?<=\d)e([-+]\d{1,3})\b")
 SUBSCRIPT = re.compile(r"(?<!\w)([^\W\d_]′?)_([^\W_])(?![^\W²])")
 
 
@@ -41,7 +42,7 @@ def render(report: Report) -> str:
         rows=[row for part in parts for row in part.rows],
         draw=draw,
         # Only our own texts are mathematics. In a user's, x_1 may be the name of a column.
-        prose=_with_subscripts if report.command in ("verify", "study") else str,
+        prose=_as_mathematics if report.command in ("verify", "study") else str,
     )
 
 
@@ -77,9 +78,10 @@ def _environment() -> Environment:
     return environment
 
 
-def _with_subscripts(text: str) -> Markup:
-    """c_λ with its λ lowered."""
-    return Markup(SUBSCRIPT.sub(r"\1<sub>\2</sub>", escape(text)))
+def _as_mathematics(text: str) -> Markup:
+    """c_λ with its λ lowered, and 2e-08 as a power of ten."""
+    text = EXPONENT.sub(lambda match: f"×{wording.power_of_ten(int(match[1]))}", text)
+    return Markup(SUBSCRIPT.sub(r"\1<sub>\2</sub>", str(escape(text))))
 
 
 def _runs(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:

@@ -13,13 +13,17 @@ MAX_CASES = 100
 NUMERIC_TEXT = re.compile(r"[-−–+±<>≤≥≈\d.,e×%()\[\] ⁻⁰¹²³⁴⁵⁶⁷⁸⁹]*")
 
 
+def power_of_ten(exponent: int) -> str:
+    return "10" + str(exponent).translate(SUPERSCRIPTS)
+
+
 def number(value: float, digits: int = 4) -> str:
     """As a paper prints it: 0.0123, 12,500 or 1.2×10⁻⁸."""
     if 10**digits <= abs(value) + 0.5 < 1e7:
         return f"{value:,.0f}".replace("-", "−")
     mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
     if exponent:
-        power = "10" + str(int(exponent)).translate(SUPERSCRIPTS)
+        power = power_of_ten(int(exponent))
         mantissa = power if mantissa == "1" else f"{mantissa}×{power}"
     return mantissa.replace("-", "−")
 
@@ -90,7 +94,7 @@ def slack(verdict: Verdict) -> str:
     if tightness > 0.5:
         return f"{number(100 * (1 - tightness), 2)}% slack"
     if tightness < 1e-4:
-        return f"over 10{str(math.ceil(-math.log10(tightness)) - 1).translate(SUPERSCRIPTS)}× slack"
+        return f"over {power_of_ten(math.ceil(-math.log10(tightness)) - 1)}× slack"
     return f"{number(1 / tightness, 3 if tightness > 0.002 else 4)}× slack"
 
 

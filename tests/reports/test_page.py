@@ -79,6 +79,12 @@ def test_verdicts_come_first_and_controls_are_folded(specimen):
     assert "left side 1.00001 against 1" in page
 
 
+def test_only_our_own_prose_is_set_as_mathematics(specimen):
+    ours = specimen("c_λ < 2e-08 in min_tightness")
+    assert "c<sub>λ</sub> &lt; 2×10⁻⁸ in min_tightness" in ours.to_html()
+    assert "<sub>" not in ours.model_copy(update={"command": "fit"}).to_html()
+
+
 def test_a_control_that_fails_is_not_hidden(specimen):
     report = specimen()
     check, control, *_ = report.results
