@@ -13,6 +13,10 @@ from martingauge.estimators.quantile.solver import Floats, Indices
 from martingauge.reports.report import Page, Section
 
 LINE_POINTS, CLOUD_POINTS, TABLE_TIMES = 1500, 5000, 20
+STACKED_TUNING = (
+    "Width: how many neighbouring times a smooth estimate draws on. Adaptive share: the weight on "
+    "fits that look for jumps. Held out run: above 1 where the errors look dependent."
+)
 METHODS = {
     "stacked": "Cycle-spun Haar fits and adaptive partitions, stacked by cross-validation.",
     "wavelet": f"The wavelet estimator of Zhou, Yang and Xiang (2022). {RECONSTRUCTION}",
@@ -97,6 +101,8 @@ def _share_plot(sample: Sample, levels: list[float], below: Floats) -> Plot:
         Series(label=f"τ = {tau:g}", x=middles, y=shares[:, k], style="points")
         for k, tau in enumerate(levels)
     ]
+    ends = sample.time_axis.labels(sample.time[[0, -1]])
+    series += [Series(label=f"τ = {tau:g}", x=ends, y=(tau, tau), style="dashed") for tau in levels]
     caption = (
         f"In stretches of about {len(stretches[0]):,} rows. Each share should lie near its level. "
         "A point on the curve counts τ. These rows were fitted, so this is no test of a forecast."
@@ -177,6 +183,7 @@ def quantile_page(
     settings = list(estimator.tuning_[0])
     calibration = Table(
         title="Levels",
+        caption=STACKED_TUNING if "width" in settings else "",
         columns=("τ", "share of points below", *(name.replace("_", " ") for name in settings)),
         rows=tuple(
             (f"{tau:g}", share, *tuning.values())
@@ -187,14 +194,15 @@ def quantile_page(
         Text(text=f"{sample.source}: {sample.n_used:,} rows used, {sample.n_dropped:,} dropped."),
         *(Text(text=note) for note in sample.notes),
         *(Text(text=warning, tone="warning") for warning in warnings),
+        _data_plot(sample, levels, fitted),
         calibration,
         _values_table(sample, whole.take(_spaced(len(whole.time), 3)) if shown is whole else shown),
-        _data_plot(sample, levels, fitted),
     ]
     about_bands = (
         f"{METHODS[estimator.method]} The bands are pointwise {100 * confidence:g}% intervals that "
         "allow for autocorrelation. They rest on a large-sample approximation for smooth "
-        "coefficients, and may miss next to a jump or at either end."
+        "coefficients, and may miss next to a jump, at either end, or where an estimate draws on "
+        "only a few dependent rows."
     )
     sections = (
         Section(

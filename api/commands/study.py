@@ -17,9 +17,10 @@ from martingauge.reports.report import Page, Report, Section
 WAVELET = "Haar wavelet"
 DESIGN = (
     "The data are y = x β(t) + e. The two curves, the error laws, the sizes 300 and 500, the "
-    "levels from 0.25 up and the three methods follow the paper's prose. We chose n = 200, τ = 0.1, "
-    "x ~ N(1, 1), errors of scale 1, unscaled curves, and cross-validation for the wavelet's level "
-    "and the spline's knots. So this repeats the design, and cannot reproduce the paper's numbers."
+    "levels from 0.25 up and the three methods follow the paper's prose. We chose n = 200, "
+    "τ = 0.1, x ~ N(1, 1), errors of scale 1, unscaled curves, and cross-validation for the "
+    "wavelet's level and the spline's knots. So this repeats the design, and cannot reproduce the "
+    "paper's numbers."
 )
 
 

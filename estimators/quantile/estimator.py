@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from martingauge.estimators.columns import refuse_redundant
 from martingauge.estimators.quantile.crossing import uncross
-from martingauge.estimators.quantile.intervals import undersmoothed
+from martingauge.estimators.quantile.intervals import UNDERSMOOTHING, band
 from martingauge.estimators.quantile.methods import METHODS, Smoothing
 from martingauge.estimators.quantile.sample import Curve, Sample
 from martingauge.estimators.quantile.scales import Clock, as_numbers, standardise
@@ -128,16 +128,17 @@ class TimeVaryingQuantile(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not 0 < confidence < 1:
             raise InputError(f"confidence must lie strictly between 0 and 1, not {confidence:g}.")
         at, sample = self._clock.read(time), self._sample
-        lower = self._coef(at)
-        upper = lower.copy()
+        coef = self._coef(at)
+        lower, upper = np.empty((2, *coef.shape))
         for k, (tau, fit) in enumerate(zip(self._levels, self._fits, strict=True)):
             width = fit.width * len(sample.moments)
-            windows = undersmoothed(sample, float(tau), width, self.errors == "dependent")
-            centre = Curve(windows.times, self._units.restore(windows.coef))(at)
-            margins = [spread.margins(confidence, self._units.matrix) for spread in windows.spreads]
-            margin = Curve(windows.times, np.array(margins))(at)
-            lower[k] = np.minimum(lower[k], centre - margin)
-            upper[k] = np.maximum(upper[k], centre + margin)
+            around = band(sample, float(tau), fit.curve, width, self.errors == "dependent")
+            centre = self._units.restore(around.centre(at))
+            margins = [spread.margins(confidence, self._units.matrix) for spread in around.spreads]
+            margin = Curve(around.times, np.array(margins))(at)
+            own = margin * UNDERSMOOTHING**0.5  # the noise of the tuned curve itself
+            lower[k] = np.minimum(centre - margin, coef[k] - own)
+            upper[k] = np.maximum(centre + margin, coef[k] + own)
         return self._by_level(lower), self._by_level(upper)
 
     def predict(self, X: Any, time: ArrayLike | None = None) -> Floats:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from martingauge.estimators.quantile.sample import Sample
+from martingauge.estimators.quantile.sample import Curve, Sample
 from martingauge.estimators.quantile.solver import Floats, quantile_regression
 
 UNDERSMOOTHING = 0.5
@@ -76,7 +76,7 @@ def sandwich(x: Floats, residual: Floats, w: Floats, tau: float, robust: bool = 
     bump = w[free] * np.exp(-0.5 * np.minimum(abs(residual[free]) / bandwidth, 30) ** 2)
     hessian = (x[free].T * bump) @ x[free] / (bandwidth * np.sqrt(2 * np.pi))
     eigenvalues = np.linalg.eigvalsh(hessian)
-    if eigenvalues[0] <= 1e-13 * eigenvalues[-1]:
+    if eigenvalues[0] <= 1e-13 * eigenvalues[-1] or bump.sum() < 1e-12:
         return unknown
     influence = np.linalg.solve(hessian, x.T * w).T
     noise = 2 * (bump @ bump) / bump.sum() ** 2  # of the density, as 1 / degrees of freedom
@@ -97,26 +97,46 @@ def sandwich(x: Floats, residual: Floats, w: Floats, tau: float, robust: bool = 
 
 
 @dataclass(frozen=True)
-class Windows:
-    """Undersmoothed fits with triangular weights, the limit of spun Haar, along time."""
+class Band:
+    """The undersmoothed fit, and its spread at some times."""
 
+    centre: Curve
     times: Floats
-    coef: Floats
     spreads: list[Spread]
 
 
-def undersmoothed(sample: Sample, tau: float, width: float, robust: bool) -> Windows:
-    """Fits whose windows reach a fraction of `width` moments to each side."""
+def _triangle(sample: Sample, centre: int, reach: float) -> tuple[slice, Floats]:
+    """The rows within `reach` moments of `centre`, and their weights: the limit of spun Haar."""
+    ends = [int(np.floor(centre - reach)) + 1, int(np.ceil(centre + reach))]
+    rows = slice(*sample.starts[np.clip(ends, 0, len(sample.moments))])
+    w = reach - abs(sample.moment_of_row[rows] - centre)
+    return rows, w / w.sum()
+
+
+def band(sample: Sample, tau: float, curve: Curve, width: float, robust: bool) -> Band:
+    """The band for a tuned `curve` whose estimates each draw on `width` moments."""
     (n, p), moments = sample.x.shape, len(sample.moments)
-    fewest = FEWEST_IN_TAIL * p / min(tau, 1 - tau) * moments / n
-    reach = max(UNDERSMOOTHING * width, fewest, 4 * moments / MOST_WINDOWS, 1)
-    count = min(moments, int(4 * moments / reach) + 2)
+    reach = max(UNDERSMOOTHING * width, 1.0)
+    enough = max(FEWEST_IN_TAIL * p / min(tau, 1 - tau) * moments / n, 4 * moments / MOST_WINDOWS)
+    count = min(moments, int(4 * moments / max(reach, enough)) + 2)
     centres = np.linspace(0, moments - 1, count).round().astype(int)
-    coef, spreads = np.empty((count, p)), []
-    for k, centre in enumerate(centres):
-        inside = slice(*np.searchsorted(sample.moment_of_row, [centre - reach, centre + reach]))
-        w = reach - abs(sample.moment_of_row[inside] - centre)
-        x, y, w = sample.x[inside][w > 0], sample.y[inside][w > 0], w[w > 0] / w.sum()
-        coef[k] = quantile_regression(x, y, tau, w)
-        spreads.append(sandwich(x, y - x @ coef[k], w, tau, robust))
-    return Windows(sample.moments[centres], coef, spreads)
+    times, spreads = sample.moments[centres], []
+    if reach >= enough:
+        coef = np.empty((count, p))
+        for k, centre in enumerate(centres):
+            rows, w = _triangle(sample, centre, reach)
+            x, y = sample.x[rows], sample.y[rows]
+            coef[k] = quantile_regression(x, y, tau, w)
+            spreads.append(sandwich(x, y - x @ coef[k], w, tau, robust))
+        return Band(Curve(times, coef), times, spreads)
+
+    # The window is too small for a fit or a variance of its own. Keep the tuned curve, learn the
+    # noise from its residuals in a wider window, and scale that up to the small one. Smoothing
+    # leaves residuals negatively correlated, which must not be allowed to narrow the band.
+    residual = sample.residuals(curve(sample.time))
+    for centre in centres:
+        (rows, w), (_, small) = _triangle(sample, centre, enough), _triangle(sample, centre, reach)
+        both = [sandwich(sample.x[rows], residual[rows], w, tau, kind) for kind in (False, robust)]
+        wider = max(both, key=lambda spread: spread.covariance.trace())
+        spreads.append(Spread(wider.covariance * (small @ small) / (w @ w), wider.freedom))
+    return Band(curve, times, spreads)

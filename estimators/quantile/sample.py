@@ -1,6 +1,6 @@
 """The data in time order, and the curves that are fitted to them.
 
-Rows that share a time form one moment, and no method separates them. Time is rescaled to [0, 1].
+Rows that share a time form one moment, and get the same coefficients. Time is rescaled to [0, 1].
 """
 
 from dataclasses import dataclass
@@ -42,8 +42,12 @@ class Sample:
         return Sample(self.x[kept], self.y[kept], self.time[kept])
 
     def folds(self, run: int) -> list[Mask]:
-        """The rows that each fold holds out: runs of `run` moments, dealt to the folds in turn."""
-        fold = self.moment_of_row // run % FOLDS
+        """The rows that each fold holds out: runs of `run` moments, dealt to the folds in turn.
+
+        Where moments are large enough to be fitted alone, runs of 1 are dealt row by row.
+        """
+        by_row = run == 1 and len(self.y) >= FOLDS * len(self.moments)
+        fold = (np.arange(len(self.y)) if by_row else self.moment_of_row // run) % FOLDS
         return [fold == k for k in range(fold.max() + 1)] if fold.max() else []
 
     def scored(self, run: int) -> Mask:

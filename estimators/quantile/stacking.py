@@ -60,11 +60,16 @@ def stray_rows(sample: Sample) -> Mask:
     return np.asarray(distance > 4 * rank_filter(distance, -3, size=13, mode="mirror") + 1e-12)
 
 
+def _finest(sample: Sample) -> float:
+    """The least width worth fitting, in moments. At 1/2, every moment has a cell to itself."""
+    n, p = sample.x.shape
+    return max(max(1.5, fewest_rows(p)) * len(sample.moments) / n, 0.5)
+
+
 def _cells(sample: Sample, most_trees: int) -> Cells:
     """Large samples get fewer trees, since the luck of a shift matters less in wide cells."""
-    (n, p), moments = sample.x.shape, len(sample.moments)
-    trees = int(np.clip(most_trees * (4000 / n) ** 0.5, most_trees / 4, most_trees))
-    return plant(moments, max(1.5, fewest_rows(p) * moments / n), trees)
+    trees = int(np.clip(most_trees * (4000 / len(sample.y)) ** 0.5, most_trees / 4, most_trees))
+    return plant(len(sample.moments), _finest(sample), trees)
 
 
 def _whole_forest(sample: Sample, tau: float, stray: Mask) -> Forest:
@@ -93,9 +98,10 @@ class _Candidates:
     penalties: Floats
 
     @classmethod
-    def judged_by(cls, run: int, moments: int, unit: float) -> "_Candidates":
+    def judged_by(cls, run: int, sample: Sample, unit: float) -> "_Candidates":
         """A held-out run cannot judge detail much finer than itself, so none is offered."""
-        widths = 2 ** np.arange(np.log2(moments) + 1.5, np.log2(max(run, 1.4)), -0.5)
+        narrowest = max(run if run > 1 else 0, _finest(sample))
+        widths = 2 ** np.arange(np.log2(len(sample.moments)) + 1.5, np.log2(narrowest), -0.5)
         return cls(widths, unit * run * PENALTIES)
 
     def __len__(self) -> int:
@@ -132,7 +138,7 @@ def stack(sample: Sample, tau: float) -> Stack:
     forest = _whole_forest(sample, tau, stray)
     unit, run = _pilot(sample, tau, forest)
     for passes in range(1, MOST_PASSES + 1):
-        candidates, scored = _Candidates.judged_by(run, moments, unit), sample.scored(run)
+        candidates, scored = _Candidates.judged_by(run, sample, unit), sample.scored(run)
         residuals = candidates.held_out_residuals(sample, tau, run, stray)
         losses = np.array([check_loss(row[scored], tau).sum() for row in residuals])
         best = residuals[losses.argmin()]

@@ -192,7 +192,8 @@ def wavelet_curve(
 
 def cross_validated_level(sample: Sample, tau: float, phi: Scaling, run: int) -> int:
     """The level m with the least held-out check loss. Cells hold at least 2p rows on average."""
-    losses = np.zeros(max(int(np.log2(len(sample.moments) / sample.x.shape[1])), 1))
+    n, p = sample.x.shape
+    losses = np.zeros(max(int(np.log2(min(n / p, 4 * len(sample.moments)))), 1))
     for held in sample.folds(run):
         train, test = sample.rows(~held), sample.rows(held & sample.scored(run))
         for level in range(len(losses)):

@@ -3,6 +3,8 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.signal import lfilter
 from scipy.special import ndtri
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -181,3 +183,49 @@ def test_only_the_robust_interval_covers_under_autocorrelation():
     robust, independent = np.mean(covered, axis=0).ravel()
     assert 0.92 < robust < 0.975
     assert independent < 0.85
+
+
+@pytest.mark.parametrize("medians", [[0, 5], [0, 3, -2, 4, 4, 0]])
+def test_a_few_times_with_many_rows_each_get_their_own_quantiles(medians):
+    time = np.repeat(np.arange(len(medians)), 400)
+    y = np.repeat(medians, 400) + np.random.default_rng(6).normal(size=len(time))
+    coef = TimeVaryingQuantile().fit(None, y, time=time).coef_at(np.unique(time))
+    assert coef[:, 0] == pytest.approx(medians, abs=0.25)
+
+
+def test_the_band_follows_a_curve_that_changes_within_a_few_rows():
+    t = np.linspace(0, 1, 130)
+    y = np.sin(12 * t) + 0.1 * (np.random.default_rng(7).normal(size=130) - ndtri(0.9))
+    lower, upper = TimeVaryingQuantile(0.9).fit(None, y, time=t).interval_at(t)
+    assert np.mean((np.sin(12 * t) > lower.T) & (np.sin(12 * t) < upper.T)) > 0.9
+    assert np.median(upper - lower) < 1
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([3, 4, 11, 25, 90]),
+    st.sampled_from(["zero", "mostly zero", "step", "counts", "cauchy", "growth"]),
+    st.sampled_from(["even", "tied", "one", "gap"]),
+    st.sampled_from([0.001, 0.3, 0.5]),
+    st.sampled_from([*METHODS]),
+    st.booleans(),
+)
+def test_awkward_data_get_finite_ordered_results(n, shape, spacing, tau, method, covariate):
+    rng, row = np.random.default_rng(n), np.arange(n)
+    y = {
+        "zero": 0 * row,
+        "mostly zero": row % 17 == 2,
+        "step": row > n / 3,
+        "counts": rng.poisson(1, n),
+        "cauchy": rng.standard_cauchy(n),
+        "growth": np.exp(row / 2),
+    }[shape]
+    time = {"even": row, "tied": row // 7, "one": 0 * row, "gap": row + 1e6 * (row > n / 2)}[
+        spacing
+    ]
+    X = (row % 3 == 0)[:, None] if covariate else None
+    estimator = TimeVaryingQuantile([tau, 0.9], method=method).fit(X, y, time=time)
+    coef, (lower, upper) = estimator.coef_at(time), estimator.interval_at(time)
+    assert np.isfinite(coef).all()
+    assert ((lower <= coef) & (coef <= upper)).all()
+    assert np.diff(estimator.predict(X)).min() >= 0

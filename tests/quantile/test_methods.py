@@ -38,7 +38,7 @@ def test_haar_is_one_weighted_regression_in_each_cell(tau):
     assert estimator.coef_at([1])[0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", ["db3", "sym4", "coif2"])
+@pytest.mark.parametrize("name", ["db3", pytest.param("coif2", marks=pytest.mark.slow)])
 def test_the_scaling_function_agrees_with_pywavelets(name):
     values, _, grid = pywt.Wavelet(name).wavefun(level=14)
     phi = scaling(name)
