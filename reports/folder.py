@@ -64,7 +64,12 @@ def save(report: Report, folder: Path) -> Path:
 def redraw(report: Report, folder: Path) -> Path:
     """Write the page alone, and leave the results as they are."""
     require_usable(folder, [PAGE])
-    page = report.to_html().encode()
+    try:
+        page = report.to_html().encode()
+    except (ValueError, TypeError, OverflowError) as error:  # a plot's data were edited
+        raise InputError(
+            f"{folder / RESULTS} cannot be drawn ({error}). Run its command again."
+        ) from error
     with writing_to(folder):
         _replace(folder, {PAGE: page})
     return folder / PAGE

@@ -21,7 +21,7 @@ from martingauge.checks.context import CLAIM_BUDGET, Context, Effort
 from martingauge.checks.exhibits import Text
 from martingauge.checks.journal import Finished, Journal
 from martingauge.checks.verdict import Verdict
-from martingauge.commands.running import Location, Rng, Run, seed_of
+from martingauge.commands.running import Location, Rng, Run, as_unicode, seed_of
 from martingauge.reports.draws import draws_file
 from martingauge.reports.report import Findings, Page
 from martingauge.sim.executor import DEFAULT_SEED
@@ -122,7 +122,9 @@ def _sharpest_in(name: str) -> Callable[..., Sharpest]:
 
 
 def _read(item: Given) -> tuple[str, Claim]:
-    return ("claim", item) if isinstance(item, Claim) else (Path(item).stem, Claim.load(Path(item)))
+    if isinstance(item, Claim):
+        return "claim", item
+    return as_unicode(Path(item).stem), Claim.load(Path(item))
 
 
 def _gather(given: Iterable[Given], catalogue: bool) -> Mapping[str, Claim]:

@@ -50,7 +50,12 @@ def command_line(command: str, *arguments: object, **options: object) -> str:
                 words.append(flag)
             elif value is not None and value is not False:
                 words += [flag, *map(str, value if isinstance(value, tuple) else [value])]
-    return shlex.join(words)
+    return as_unicode(shlex.join(words))
+
+
+def as_unicode(name: str) -> str:
+    """A file's name may hold bytes of another encoding, which JSON cannot."""
+    return name.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)

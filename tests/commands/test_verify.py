@@ -1,6 +1,7 @@
 """`verify` as a command and as a call, on toy checks."""
 
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,6 +113,13 @@ def test_report_draws_the_same_page_with_no_work(toys, cli, tmp_path):
     assert cli("report", "out").exit_code == 0
     assert (page.read_bytes(), toys.ran()) == (drawn, [])
     assert cli("report", "nowhere").exit_code == 2
+
+
+def test_report_refuses_a_plot_that_was_edited_into_nonsense(cli):
+    saved = Path(__file__).parents[1] / "reports/format-1.json"
+    Path("results.json").write_bytes(saved.read_bytes().replace(b"[0.5, 0.25]", b'["half"]'))
+    run = cli("report", ".")
+    assert run.exit_code == 2 and "cannot be drawn" in run.stderr
 
 
 def test_the_real_checks_have_distinct_ids_and_controls():
