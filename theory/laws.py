@@ -123,7 +123,21 @@ FAMILIES = {
         tilts=("-oo", "1"),
         sampler=Sampler("Exponential", {"scale": "1"}, "u - 1"),
         tilted=Sampler("Exponential", {"scale": "1/(1 - theta)"}, "u - 1"),
+        sum_of_n="erlang(n)",
         decay=("1", "0", "-1", "0"),
+    ),
+    "erlang": Family(
+        ("k",),
+        requires="1 <= k < oo",
+        variance="k",
+        support=("-k", "oo"),
+        density="exp(xlogy(k - 1, z + k) - z - k - logfactorial(k - 1))",
+        log_mgf="-k*(theta + log(1 - theta))",
+        tilts=("-oo", "1"),
+        sampler=Sampler("Gamma", {"alpha": "k", "beta": "1"}, "u - k"),
+        tilted=Sampler("Gamma", {"alpha": "k", "beta": "1 - theta"}, "u - k"),
+        sum_of_n="erlang(k*n)",
+        decay=("10000**k", "0", "-0.9999", "0"),
     ),
     "poisson": Family(
         ("rate",),
@@ -209,6 +223,16 @@ class Law:
         low, high = (evaluate(end, {}) for end in self.support)
         inside = evaluate(self.formula(self.family.density), {"z": z})
         return np.where((low <= z) & (z <= high), inside, 0.0)
+
+    def grid(self, points: int, faintest: float) -> Array:
+        """For a continuous law: points, dense near 0, out to where a tail's mass is `faintest`."""
+        low, high = (float(evaluate(end, {})) for end in self.support)
+        ladder = np.geomspace(1e-60, 1e60, 2401)
+        mass = ladder * (self.density(ladder) + self.density(-ladder))
+        size = ladder[mass.argmax()]
+        far = min(1.13 * ladder[mass > faintest][-1], 1e25 * size)
+        ends = np.arcsinh(np.array([max(low, -far), min(high, far)]) / size)
+        return np.asarray(np.clip(size * np.sinh(np.linspace(*ends, points)), low, high))
 
     def log_mgf(self, theta: Any) -> Array:
         if self.atoms:

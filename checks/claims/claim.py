@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import tomllib
 from collections.abc import Callable, Mapping
@@ -19,6 +20,7 @@ from martingauge.checks.verdict import Expected
 from martingauge.theory.errors import InputError, nearest
 
 MAX_FILE_BYTES = 100_000
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 TABLES = {"for": "params", "let": "let", "state": "state"}
 KEYS = ("title", "source", "claim", "noise", "scale", "stop", "expect", "where", *TABLES)
 GREEK_KEY = re.compile(r"^(\s*)(\w*[^\x00-\x7f\W]\w*)(?=\s*=)", re.MULTILINE)
@@ -70,7 +72,9 @@ class Claim:
                 data = file.read(MAX_FILE_BYTES + 1)
             if len(data) > MAX_FILE_BYTES:
                 raise InputError(f"a claim file may have at most {MAX_FILE_BYTES:,} bytes.")
-            return cls.loads(str(from_bytes(data).best() or ""))
+            readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+            text = min(readings, key=lambda match: ENCODINGS.index(match.encoding), default="")
+            return cls.loads(str(text))
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
         except InputError as error:

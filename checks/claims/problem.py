@@ -29,6 +29,11 @@ class Parameter:
     interval: Interval | None = None
     integer: bool = False
 
+    @property
+    def is_list(self) -> bool:
+        """Whether it has several fixed values, each of which a verdict must cover."""
+        return len(self.values) > 1 and not names(*self.values)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

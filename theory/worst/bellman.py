@@ -37,19 +37,13 @@ def quadrature(law: Law, points: int = 2001, faintest: float = 1e-30) -> Atoms:
     """The law as atoms: its own, or a fine grid out to where its density falls to `faintest`."""
     if law.atoms:
         return law.atom_arrays()
-    low, high = (float(evaluate(end, {})) for end in law.support)
-    ladder = np.geomspace(1e-100, 1e100, 8001)
-    mass = ladder * (law.density(ladder) + law.density(-ladder))
     if law.family.lattice:
-        rate = -low
+        rate = -float(evaluate(law.support[0], {}))
         spread = np.sqrt(-2 * np.log(faintest) * rate) - np.log(faintest)
-        z = low + np.arange(max(0, np.floor(rate - spread)), rate + spread)
+        z = np.arange(max(0, np.floor(rate - spread)), rate + spread) - rate
         chances = law.density(z)
         return z[chances > faintest], chances[chances > faintest]
-    size, far = ladder[mass.argmax()], 1.06 * ladder[mass > faintest][-1]
-    edges = size * np.sinh(
-        np.linspace(*np.arcsinh([max(low, -far), min(high, far)] / size), points)
-    )
+    edges = law.grid(points, faintest)
     offsets = np.diff(edges) / (2 * np.sqrt(3))  # two Gauss-Legendre nodes in each cell
     middles = (edges[1:] + edges[:-1]) / 2
     z = np.stack([middles - offsets, middles + offsets], axis=1).ravel()

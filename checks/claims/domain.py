@@ -1,0 +1,188 @@
+"""The set of parameter values for which a claim is made, seen as a cube for the search to walk.
+
+Each parameter has a coordinate t in [0, 1]. Half of that range covers the middle of an interval,
+and the rest closes in on its ends through thirteen orders of magnitude, since mistakes hide at tiny
+levels and at large values. Ends may depend on earlier parameters, so values are made in order.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from martingauge.checks.claims.numbers import Batch, ExactPoint, Numbers, Point, shown
+from martingauge.checks.claims.problem import Interval, Parameter
+from martingauge.theory.errors import InputError
+from martingauge.theory.language import Apply, Node, substitute
+from martingauge.theory.language import exact as ex
+from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import number
+
+FEW_INTEGERS = 400
+CLOSEST = 1e-9  # to an end other than 0, relatively; floats blur anything nearer
+
+
+def describe(point: Mapping[str, Node]) -> str:
+    return ", ".join(f"{name} = {shown(node)}" for name, node in point.items())
+
+
+def quasi_random(index: Array | int, dimensions: int) -> Array:
+    """Points that fill the cube evenly, with a share of them on its faces."""
+    root = 2.0
+    for _ in range(30):
+        root = (1 + root) ** (1 / (dimensions + 1))
+    steps = root ** -np.arange(1, dimensions + 1)
+    return np.clip(1.2 * ((0.5 + np.multiply.outer(index, steps)) % 1) - 0.1, 0, 1)
+
+
+def _stretch(t: Array, low: Array, high: Array) -> Array:
+    g = 0.9 * np.sinh(4.2 * (2 * t - 1))
+    between = np.where(
+        g < 0, low + (high - low) / (1 + np.exp(-g)), high - (high - low) / (1 + np.exp(g))
+    )
+    above = low + np.maximum(1, abs(low)) * np.exp(g)
+    below = high - np.maximum(1, abs(high)) * np.exp(-g)
+    unbounded_below = np.where(np.isfinite(high), below, np.sinh(g))
+    return np.where(np.isfinite(low), np.where(np.isfinite(high), between, above), unbounded_below)
+
+
+class Domain:
+    def __init__(self, axes: Sequence[Parameter], where: Node | None, numbers: Numbers) -> None:
+        self.axes, self.where, self.numbers = tuple(axes), where, numbers
+        self.names = tuple(axis.name for axis in self.axes)
+
+    def points(self, t: Array, pins: Mapping[str, float | Array]) -> tuple[Batch, Array]:
+        """The points at the rows of `t`, with `pins` set by value, and which of them belong."""
+        batch: Batch = {}
+        inside, zeros = np.ones(len(t), dtype=bool), np.zeros(len(t))
+        with np.errstate(all="ignore"):
+            for axis, coordinate in zip(self.axes, t.T, strict=True):
+                pin = pins.get(axis.name)
+                if axis.interval is None:
+                    options = np.array([self.numbers(v, batch) + zeros for v in axis.values])
+                    choice = np.minimum(coordinate * len(options), len(options) - 1).astype(int)
+                    value = options[choice, np.arange(len(t))] if pin is None else pin + zeros
+                    inside &= (value == options).any(axis=0)
+                else:
+                    low, high = self.ends(axis, batch)
+                    value = self._value(axis, coordinate, low, high) if pin is None else pin + zeros
+                    inside &= value > low if axis.interval.low_open else value >= low
+                    inside &= value < high if axis.interval.high_open else value <= high
+                inside &= np.isfinite(value)
+                batch[axis.name] = value
+        if self.where is not None:
+            inside &= self.numbers(self.where, batch) == 1
+        return batch, inside
+
+    def ends(self, axis: Parameter, batch: Batch | Point) -> tuple[Array, Array]:
+        assert axis.interval is not None
+        low, high = self.numbers(axis.interval.low, batch), self.numbers(axis.interval.high, batch)
+        return (np.ceil(low - CLOSEST), np.floor(high + CLOSEST)) if axis.integer else (low, high)
+
+    def _value(self, axis: Parameter, t: Array, low: Array, high: Array) -> Array:
+        assert axis.interval is not None
+        value = _stretch(t, low, high)
+        if axis.integer:
+            even = np.minimum(low + np.floor(t * (high - low + 1)), high)
+            return np.where(high - low < FEW_INTEGERS, even, np.rint(value))
+        for end, is_open, at, side in (
+            (low, axis.interval.low_open, 0, 1),
+            (high, axis.interval.high_open, 1, -1),
+        ):
+            margin = np.minimum(CLOSEST * abs(end), (high - low) / 4)
+            near = np.isfinite(end) & ((side * (value - end) < margin) | (not is_open) & (t == at))
+            value = np.where(near, end + side * margin * is_open, value)
+        return value
+
+    def sample(self, count: int = 512) -> Batch:
+        """Some points of the domain, the central one first if it belongs. There may be none."""
+        batch, inside = self.points(quasi_random(np.arange(count), len(self.axes)), {})
+        return {name: values[inside] for name, values in batch.items()}
+
+    def exact(self, point: Point) -> ExactPoint | None:
+        """The point with exact values, if exact arithmetic confirms that it belongs."""
+        found: ExactPoint = {}
+        for axis in self.axes:
+            interval, value = axis.interval, point[axis.name]
+            named = axis.values if interval is None else _closed_ends(interval, axis.integer)
+            node = next((n for n in named if self.numbers(n, point) == value), None)
+            if node is not None:
+                found[axis.name] = self.numbers.reduced(substitute(node, found))
+            elif interval is None:
+                return None
+            else:
+                found[axis.name] = number(Fraction(int(value)) if axis.integer else float(value))
+            if interval and not self._within(interval, node, axis.name, found):
+                return None
+        return found if self.where is None or self._holds(self.where, found) else None
+
+    def _within(self, interval: Interval, end: Node | None, name: str, point: ExactPoint) -> bool:
+        below = Apply("<" if interval.low_open else "<=", (interval.low, point[name]))
+        above = Apply("<" if interval.high_open else "<=", (point[name], interval.high))
+        return (end is interval.low or self._holds(below, point)) and (
+            end is interval.high or self._holds(above, point)
+        )
+
+    def _holds(self, condition: Node, point: ExactPoint) -> bool:
+        return ex.surely(self.numbers.exact.evaluate(condition, self.numbers.values(point)))
+
+    def every_point(self, limit: int) -> list[ExactPoint] | None:
+        """The whole domain, if it is finite, at most `limit` points, and known for sure."""
+        points: list[ExactPoint] = [{}]
+        for axis in self.axes:
+            longer: list[ExactPoint] = []
+            for point in points:
+                for value in self._choices(axis, point):
+                    if value is None or len(longer) >= limit:
+                        return None
+                    longer.append({**point, axis.name: value})
+            points = longer
+        if self.where is None:
+            return points
+        tests = [self.numbers.exact.evaluate(self.where, self.numbers.values(p)) for p in points]
+        if not all(ex.surely(test) or ex.surely_not(test) for test in tests):
+            return None
+        return [point for point, test in zip(points, tests, strict=True) if ex.surely(test)]
+
+    def _choices(self, axis: Parameter, point: ExactPoint) -> Iterator[Node | None]:
+        if axis.interval is None:
+            yield from (self.numbers.reduced(substitute(value, point)) for value in axis.values)
+            return
+        ends = Apply("ceil", (axis.interval.low,)), Apply("floor", (axis.interval.high,))
+        low, high = (shown(self.numbers.reduced(substitute(end, point))) for end in ends)
+        if axis.integer and isinstance(low, int) and isinstance(high, int):
+            yield from map(number, range(low, high + 1))
+        else:
+            yield None
+
+    def require_points(self) -> None:
+        """Refuse a domain in which nothing can be found, and name the key at fault."""
+        if not self.axes or len(self.sample()[self.names[0]]):
+            return
+        for count, axis in enumerate(self.axes, 1):
+            if not len(Domain(self.axes[:count], None, self.numbers).sample()[axis.name]):
+                raise InputError(f"for.{axis.name}: this gives no finite value. Is it reversed?")
+        if not len(self.sample(100_000)[self.names[0]]):
+            raise InputError("where: no values of the parameters were found that satisfy it.")
+
+    @cached_property
+    def horizons(self) -> tuple[int, float, tuple[int, ...]]:
+        """The least and the largest horizon n, and those that are listed one by one."""
+        axis = self.axes[self.names.index("n")]
+        batch = Domain(self.axes, None, self.numbers).sample()
+        if axis.interval is None:
+            listed = np.unique(batch["n"])
+            if (listed < 1).any() or (listed % 1 != 0).any():
+                raise InputError("for.n: the horizon must be a whole number, at least 1.")
+            return int(listed[0]), float(listed[-1]), tuple(map(int, listed))
+        low, high = self.ends(axis, batch)
+        if low.min() < 1:
+            raise InputError('for.n: the horizon must be at least 1, as in n = "1..100".')
+        return int(low.min()), float(high.max()) if high.max() < 1e12 else math.inf, ()
+
+
+def _closed_ends(interval: Interval, integer: bool) -> list[Node]:
+    ends = ((interval.low, interval.low_open), (interval.high, interval.high_open))
+    return [end for end, is_open in ends if not is_open and not integer]

@@ -1,0 +1,66 @@
+"""For a claim made for every n: signs that it fails beyond the largest horizon tried.
+
+A boundary that lacks a log log term is crossed in the end, but so slowly that any n within reach
+looks safe. So the tightness is followed over scales of time, and the boundary itself is held
+against the law of the iterated logarithm.
+"""
+
+import math
+
+import numpy as np
+
+from martingauge.checks.claims.gauge import Gauge
+from martingauge.checks.claims.numbers import Batch
+from martingauge.theory.language import names
+from martingauge.theory.language.floats import Array
+
+ADVICE = "Give n an upper end, or widen the boundary by a log log term"
+FAR = (1e70, 1e140)  # two values of V between which log log V grows by log 2
+
+
+def climbing(tightness: Array, noise: float) -> str:
+    """Why a tightness at ever longer horizons, evenly spaced on some scale, may go on past 1."""
+    if len(tightness) < 3 or not np.isfinite(tightness[-3:]).all():
+        return ""
+    earlier, later = np.diff(tightness[-3:])
+    if later <= noise * abs(tightness[-1]) or earlier <= 0:
+        return ""
+    if later < 0.98 * earlier and tightness[-1] + later**2 / (earlier - later) < 1.03:
+        return ""
+    return f"the tightness is still climbing at the longest horizon, and would pass 1. {ADVICE}"
+
+
+def crossed_in_the_end(
+    gauge: Gauge, batch: Batch, variance: Array | float, scale: Array | float
+) -> str:
+    """For a bound under 1 on the chance that an event ever holds: whether M surely gets there.
+
+    That is so if the event begins at y standard deviations, and y² grows slower than 2 log log V.
+    """
+    if not gauge.probability or len(gauge.slots) > 1 or "n" in names(*gauge.payoffs, gauge.big):
+        return ""
+    if not gauge.problem.statistics <= {"M", "V", "W", "Q", "T", "Mmax", "Mabs"}:
+        return ""
+    bound = gauge.numbers(gauge.big, batch)
+
+    def holds(y: Array, v: float) -> Array:
+        w = v * variance
+        m = y * np.sqrt(w)
+        state = {"M": m, "Mmax": np.maximum(m, 0), "Mabs": abs(m), "V": v, "W": w, "Q": w}
+        return np.asarray(
+            gauge.numbers(gauge.payoffs[0], {**batch, **state, "T": v / scale**2}) + 0 * m == 1
+        )
+
+    def onset(sign: int, v: float) -> Array:
+        low, high = np.zeros(len(batch["n"])), np.full(len(batch["n"]), 1e3)
+        reached = holds(sign * high, v)
+        for _ in range(45):
+            inside = holds(sign * (middle := (low + high) / 2), v)
+            low, high = np.where(inside, low, middle), np.where(inside, middle, high)
+        return np.where(reached, high, np.nan)
+
+    for sign in (1, -1):
+        early, late = (onset(sign, v) for v in FAR)
+        if np.any((late**2 - early**2 < 2 * math.log(2) * 0.99) & (bound < 1)):
+            return f"by the law of the iterated logarithm the event seems sure to happen. {ADVICE}"
+    return ""

@@ -1,0 +1,164 @@
+"""Look for a violation of one comparison, by every method that applies, strongest first."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from flint import arb
+
+from martingauge.checks.claims import plan
+from martingauge.checks.claims.domain import Domain
+from martingauge.checks.claims.gauge import Gauge
+from martingauge.checks.claims.members import Noise
+from martingauge.checks.claims.methods.base import Bench, Finding, Method, OutOfReachError
+from martingauge.checks.claims.numbers import ExactPoint
+from martingauge.checks.claims.scan import VIEWS, Trial
+from martingauge.checks.claims.search import DEEP, Search
+from martingauge.checks.claims.shrink import shrink
+from martingauge.theory.language import spans
+from martingauge.theory.language.tree import number
+
+#: Work at standard effort, in rough microseconds, for a stage with one method.
+EXPLORE, POLISH, SHRINK = 0.9e6, 0.25e6, 0.15e6
+POLISHED = 4  # trials in one stage
+ATTEMPTS = 4  # suspects of one search that are put to the test as they turn up
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    search: Search
+    trial: Trial
+    point: ExactPoint
+    finding: Finding
+
+
+class Refuted(Exception):
+    def __init__(self, case: Settled) -> None:
+        self.case = case
+
+
+class Inquiry:
+    """With `confirm` off it only surveys, and goes on past any violation."""
+
+    def __init__(self, gauge: Gauge, domain: Domain, bench: Bench, confirm: bool = True) -> None:
+        self.gauge, self.domain, self.bench, self.confirm = gauge, domain, bench, confirm
+        self.searches: list[Search] = []
+        self.settled: list[Settled] = []
+        self.doubts: list[str] = []
+        self.attempts: Counter[Search] = Counter()
+
+    @property
+    def noises(self) -> tuple[Noise | None, ...]:
+        return self.gauge.problem.noises or (None,)
+
+    def of(self, noise: Noise | None) -> list[Search]:
+        return [search for search in self.searches if search.method.noise == noise]
+
+    def search(self) -> None:
+        """Raises `Refuted` as soon as a violation is confirmed."""
+        gauge, bench, noises = self.gauge, self.bench, self.gauge.problem.noises
+        center = {name: number(float(x[0])) for name, x in self.domain.sample(20_000).items()}
+        most = self.domain.horizons[1]
+        self.stage(
+            m for noise in noises for m in plan.rigorous_methods(gauge, noise, center, bench)
+        )
+        self.stage(
+            m
+            for x in noises
+            for m in plan.solver_methods(gauge, x, center, bench, self.of(x), most)
+        )
+        self.stage(
+            method
+            for noise in self.noises
+            for method in plan.simulation_methods(
+                gauge, noise, center, bench, self.of(noise), self.domain
+            )
+        )
+
+    def stage(self, methods: Iterable[Method]) -> None:
+        searches = [Search(method, self.pursue) for method in methods]
+        self.searches += searches
+        for search in searches:
+            share = 1.5 if search.method.member.principal else 0.7
+            search.explore(EXPLORE * self.bench.effort * share / len(searches) ** 0.6)
+        leads = [
+            (trial, view, search)
+            for search in searches
+            for view in range(VIEWS)
+            for trial in search.record.top(view)[: 1 if search.method.costly else 2]
+        ]
+        for view in range(VIEWS):
+            ranked = sorted((x for x in leads if x[1] == view), key=lambda x: -x[0].scores[view])
+            for trial, _, search in ranked[: POLISHED // VIEWS * max(1, int(self.bench.effort))]:
+                search.polish(trial, view, POLISH * min(self.bench.effort, 2))
+        for search in sorted(
+            searches, key=lambda s: -max((t.promise for t in s.record.suspects), default=0)
+        ):
+            self.pursue(search, last=True)
+
+    def pursue(self, search: Search, last: bool = False) -> None:
+        """Shrink the most promising suspect, and have it confirmed."""
+        suspects, method = search.record.suspects, search.method
+        if not self.confirm or not suspects or (self.attempts[search] >= ATTEMPTS and not last):
+            return
+        self.attempts[search] += 1
+        trial = max(suspects, key=lambda trial: trial.promise)
+        if not method.costly:
+            trial = search.sharpened(trial, 0, search.axis, DEEP, SHRINK)
+        enough = 0.85 * trial.promise if method.costly else min(0.25 * trial.promise, 0.01)
+        simple = shrink(
+            search, trial, lambda new: new.suspect and new.promise >= enough, SHRINK * 3
+        )
+        suspects.clear()
+        case = self.settle(search, simple, suspect=True)
+        if case is None and simple.suspect and search.domain.exact(simple.point) is not None:
+            self.doubts.append(
+                f"the search sees a violation at n = {simple.n}, but that is too large a case to "
+                "confirm; try a smaller n, or more effort"
+            )
+        elif case is not None and case.finding.status == "undecided":
+            self.doubts.append(case.finding.reason)
+
+    def settle(self, search: Search, trial: Trial, suspect: bool) -> Settled | None:
+        """None if the point is not surely in the domain, or the work would be too great."""
+        if (point := search.domain.exact(trial.point)) is None:
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                finding = search.method.settle(trial.point, point, suspect)
+        except OutOfReachError:
+            return None
+        return self.noted(Settled(search, trial, point, finding))
+
+    def noted(self, case: Settled) -> Settled:
+        if case.finding.status == "violated":
+            raise Refuted(case)
+        self.settled.append(case)
+        return case
+
+    def estimated(self, search: Search, trial: Trial) -> Settled | None:
+        """A case as the floats found it, with no second look."""
+        method, point = search.method, search.domain.exact(trial.point)
+        if (
+            point is None
+            or trial.small + trial.error - trial.big
+            > 0.03 * abs(trial.big - self.gauge.base) + 1e-9
+        ):
+            return None
+        found = method.estimate_at(trial.point)
+        pairs = zip(found.terms[:, 0], found.errors[:, 0], strict=True)
+        terms = [spans.hull(arb(x - error), arb(x + error)) for x, error in pairs]
+        laws = method.laws(point) if method.noise else ()
+        finding = method.finding(point, terms, laws if len(laws) == 1 else ())
+        name = "numeric" if method.name != "monte-carlo" else method.name
+        finding = replace(finding, status="held", method=name, sure=False, reason="")
+        return self.noted(Settled(search, trial, point, finding))
+
+    @property
+    def longest(self) -> float:
+        held = (case.trial.n for case in self.settled if case.finding.status == "held")
+        return max([*held, *(search.record.longest for search in self.searches)], default=math.nan)

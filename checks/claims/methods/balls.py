@@ -1,0 +1,157 @@
+"""The mean of a payoff under a continuous law, enclosed by Arb's rigorous integration.
+
+Arb's integrator needs two things of a function: an enclosure on a real interval, which the exact
+algebra gives, and a bound on a complex ball where the function is surely analytic. On a ball where
+every comparison, abs, min and max falls the same way, a formula of the language is analytic.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from flint import acb, arb, ctx
+
+from martingauge.checks.claims.methods.tails import Envelope, beyond
+from martingauge.checks.claims.numbers import Numbers
+from martingauge.theory.language import Apply, Name, Node, names, spans
+from martingauge.theory.language import exact as ex
+from martingauge.theory.language.spans import INF, Span
+from martingauge.theory.language.tree import Algebra, operations, rewrite
+from martingauge.theory.laws import Law
+
+NOISE = Name("the noise")
+UNKNOWN = acb("nan")
+ACCURACY = 1e-10
+EVALUATIONS = 1500  # for each piece
+
+
+def _by_sign(negative: Any, zero: Any, positive: Any, gap: Any) -> Any:
+    real = gap.real
+    return acb(zero if gap == 0 else positive if real > 0 else negative if real < 0 else UNKNOWN)
+
+
+def _power(a: Any, b: Any) -> Any:
+    whole = b.unique_fmpz() if b.is_exact() else None
+    return a**whole if whole is not None else (b * a.log(analytic=True)).exp()
+
+
+def _xlogy(x: Any, y: Any) -> Any:
+    return x if x == 0 else x * y.log(analytic=True)
+
+
+ANALYTIC: Algebra[Any] = Algebra(
+    lambda value: acb(ex.rational(value)),
+    {
+        "+": operator.add,
+        "-": operator.sub,
+        "*": operator.mul,
+        "/": operator.truediv,
+        **{
+            name: getattr(acb, name)
+            for name in ("exp", "sin", "cos", "sinh", "cosh", "tanh", "erf")
+        },
+        **{
+            op: lambda a, b, truth=truth: _by_sign(*truth, a - b)
+            for op, truth in {
+                "<": (1, 0, 0),
+                "<=": (1, 1, 0),
+                "==": (0, 1, 0),
+                ">": (0, 0, 1),
+                ">=": (0, 1, 1),
+                "!=": (1, 0, 1),
+            }.items()
+        },
+        "neg": operator.neg,
+        "**": _power,
+        "and": lambda a, b: acb(0) if a == 0 or b == 0 else a * b,
+        "or": lambda a, b: acb(1) if a == 1 or b == 1 else a + b,
+        "not": lambda a: 1 - a,
+        "log": lambda a: a.log(analytic=True),
+        "sqrt": lambda a: a if a == 0 else a.sqrt(analytic=True),
+        "abs": lambda a: _by_sign(-a, a, a, a),
+        "min": lambda a, b: _by_sign(a, a, b, a - b),
+        "max": lambda a, b: _by_sign(b, a, a, a - b),
+        "floor": lambda a: a.real_floor(analytic=True),
+        "ceil": lambda a: a.real_ceil(analytic=True),
+        "Phi": lambda a: (-a / acb(2).sqrt()).erfc() / 2,
+        "xlogy": _xlogy,
+        "kl": lambda p, q: _xlogy(p, p / q) + _xlogy(1 - p, (1 - p) / (1 - q)),
+    },
+)
+
+
+def _analytic(numbers: Numbers, node: Node, values: Mapping[str, ex.Exact]) -> Callable[[Any], Any]:
+    constants: dict[str, Any] = {}
+
+    def lift(part: Node) -> Node | None:
+        if NOISE.name in names(part):
+            return None
+        value = numbers.exact.evaluate(part, values)
+        ball = UNKNOWN if value is ex.UNDEFINED else acb(spans.ball(ex.span(value)))
+        constants[name := str(len(constants))] = acb(value) if type(value) is type(ex.NO) else ball
+        return Name(name)
+
+    lifted = rewrite(node, lift)
+    if not operations(lifted) <= ANALYTIC.operations.keys():
+        return lambda _: UNKNOWN
+    function = ANALYTIC.function(lifted, constants)
+    return lambda z: function({NOISE.name: z})
+
+
+def enclose_mean(
+    numbers: Numbers,
+    payoff: Node,
+    event: bool,
+    law: Law,
+    values: Mapping[str, ex.Exact],
+    size: float,
+) -> ex.Exact:
+    """`payoff` is a formula in NOISE, and `size` a guess at its mean that sets the tolerance."""
+    density = law.formula(law.family.density, z=NOISE)
+    pay, weigh = (numbers.exact.function(node, values) for node in (payoff, density))
+    analytic = _analytic(numbers, Apply("*", (payoff, density)), values)
+    tolerance = arb(ACCURACY * size + 1e-300)
+
+    def on(cell: Span) -> Span:
+        value, weight = pay({NOISE.name: cell}), weigh({NOISE.name: cell})
+        value = (ex.MAYBE if event else spans.EVERYTHING) if value is ex.UNDEFINED else value
+        return ex.span(ex.multiply(value, ex.MAYBE if weight is ex.UNDEFINED else weight))
+
+    def integrand(z: Any, must_be_analytic: bool) -> Any:
+        return analytic(z) if must_be_analytic else acb(spans.ball(on(spans.hull(z.real))))
+
+    def piece(a: Any, b: Any) -> Span:
+        low, high = spans.multiply(on(spans.hull(a, b)), spans.magnitude(spans.hull(b - a)))
+        if high - low < tolerance:
+            return Span(low, high)
+        with ctx.workprec(80):
+            limits = {"abs_tol": tolerance, "rel_tol": ACCURACY, "eval_limit": EVALUATIONS}
+            found = spans.hull(acb.integral(integrand, *sorted((a, b)), **limits).real)
+        return Span(max(low, found.low), min(high, found.high))
+
+    decay = Envelope(
+        *(
+            spans.ball(ex.span(numbers.exact.evaluate(law.formula(part), {})))
+            for part in law.family.decay or ("1",)
+        )
+    )
+    total = Span(spans.ZERO, spans.ZERO)
+    first = float(abs(law.grid(3, 0.05)).max())
+    for sign, end in zip((-1, 1), law.support, strict=True):
+        last = ex.span(numbers.exact.evaluate(end, {}))
+        inner = last.high if sign < 0 else last.low
+        near, far = arb(0), first
+        while sign * inner > far and far < 1e40 * max(first, 1):
+            total, near = spans.add(total, piece(near, arb(sign * far))), arb(sign * far)
+            if abs(inner) == INF:
+                tail = beyond(numbers, payoff, NOISE.name, values, sign * far, decay)
+                if tail.high - tail.low < tolerance:
+                    break
+            far *= 1.5 if far < 1e4 * first else 10
+        if abs(inner) < INF:
+            sliver = spans.multiply(on(last), Span(spans.ZERO, (last.high - last.low).upper()))
+            tail = spans.add(piece(near, inner), sliver)
+        total = spans.add(total, tail)
+    return total

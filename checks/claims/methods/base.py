@@ -1,0 +1,323 @@
+"""What the search asks of a method, and what it gets back.
+
+A method stands for one family of processes: a member of the noise, and a rule for the scales.
+`estimate` is quick, in floats, and only proposes. `settle` decides one case by other means: exact
+or ball arithmetic, a finer lattice, or fresh draws.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from martingauge.checks import verdict
+from martingauge.checks.claims.domain import Domain
+from martingauge.checks.claims.gauge import HUGE, Gauge, Sides
+from martingauge.checks.claims.members import Member, Noise, at
+from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
+from martingauge.checks.claims.scales import Stakes
+from martingauge.checks.context import Context
+from martingauge.checks.exhibits import Exhibit
+from martingauge.sim.executor import Key
+from martingauge.theory.classes import NoiseClass
+from martingauge.theory.errors import InputError
+from martingauge.theory.language import Apply, Name, Node, names, substitute
+from martingauge.theory.language import exact as ex
+from martingauge.theory.language.floats import Array
+from martingauge.theory.language.printing import text
+from martingauge.theory.language.tree import number, rewrite
+from martingauge.theory.laws import Law
+
+#: A violation this large must be found for a case to count as held.
+POWER = 0.03
+ROUNDING = 1e-11
+#: The budget of false refutations is cut into this many shares, one for each test by draws.
+MOST_TESTS = 40
+
+
+@dataclass
+class Bench:
+    """What one claim is given to work with."""
+
+    context: Context
+    id: str
+    tests: int = 0
+
+    @property
+    def effort(self) -> float:
+        return self.context.by_effort(0.3, 1.0, 6.0)
+
+    def next_test(self) -> tuple[Key, float]:
+        """A key for fresh draws, and their share of the budget."""
+        self.tests += 1
+        if self.tests > MOST_TESTS:
+            raise OutOfReachError
+        return (self.id, "confirm", self.tests), self.context.budget / MOST_TESTS
+
+
+class OutOfReachError(Exception):
+    """The method cannot do this case within its limit of work, nor a longer one."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`terms[term, point]` with their errors. Where `open_ended`, a term may be far larger in size.
+
+    `cost` is the work done, in rough microseconds. It is counted and never timed.
+    """
+
+    terms: Array
+    errors: Array
+    open_ended: Array
+    cost: float
+
+    def costing(self, more: float) -> Estimate:
+        return replace(self, cost=self.cost + more)
+
+    @staticmethod
+    def in_blocks(
+        estimate: Callable[[Batch, int], Estimate], batch: Batch, count: int, block: int
+    ) -> Estimate:
+        """Estimate at most `block` points at a time."""
+        block = max(block, 1)
+        parts = [
+            estimate({name: x[i : i + block] for name, x in batch.items()}, min(block, count - i))
+            for i in range(0, count, block)
+        ]
+        arrays = zip(*((part.terms, part.errors, part.open_ended) for part in parts), strict=True)
+        terms, errors, open_ended = (np.concatenate(array, axis=1) for array in arrays)
+        return Estimate(terms, errors, open_ended, sum(part.cost for part in parts))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One case, settled. `sure` means that exact or ball arithmetic decided it."""
+
+    status: Literal["violated", "held", "undecided"]
+    method: verdict.Method
+    sides: Sides
+    law: str
+    scale: str
+    stop: str
+    reason: str = ""
+    sure: bool = False
+    repeat: dict[str, str] = field(default_factory=dict)  # keys that narrow the claim to this case
+    exhibits: Callable[[], Sequence[Exhibit]] = tuple
+    draws: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def proves(self) -> bool:
+        return self.sure and self.status == "held"
+
+
+@dataclass(eq=False)
+class Method(ABC):
+    gauge: Gauge
+    noise: Noise | None
+    member: Member
+    stakes: Stakes
+    shortest: int
+    longest: float
+    bench: Bench
+
+    name: ClassVar[verdict.Method]
+    #: Whether the terms jump as a threshold moves, and how many points a line starts with.
+    jumps: ClassVar[bool] = False
+    line_points: ClassVar[int] = 25
+    #: Whether `settle` is too costly, or spends too much of the budget, to be called often.
+    costly: ClassVar[bool] = False
+    #: Whether the payoffs are only ever evaluated where the process can really end.
+    on_real_paths: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        self.problem, self.numbers = self.gauge.problem, self.gauge.numbers
+        self.knobs = (*self.member.knobs, *self.stakes.knobs)
+        axes = (*self.problem.parameters, *(knob.parameter for knob in self.knobs))
+        self.domain = Domain(axes, self.problem.where, self.numbers)
+        self.atoms = lru_cache(maxsize=64)(self._atoms)
+
+    @abstractmethod
+    def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
+        """The worst case at `count` points that share a `process`, if the method applies there."""
+
+    @abstractmethod
+    def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
+        """Decide one case. `suspect` says that the floats see a violation there."""
+
+    def estimate_at(self, point: Point) -> Estimate:
+        process = {name: point[name] for name in self.process_names}
+        found = self.estimate(process, {name: np.array([x]) for name, x in point.items()}, 1)
+        assert found is not None
+        return found
+
+    def refined(self, point: Point) -> tuple[Array, Array]:
+        """The best estimate of the terms at one point, and its errors."""
+        found = self.estimate_at(point)
+        return found.terms, found.errors
+
+    def exact_work(self, point: Point) -> float:
+        """How many exact steps `proves` would take."""
+        return math.inf
+
+    def proves(self, point: Point, exact: ExactPoint) -> bool:
+        return self.settle(point, exact, suspect=False).proves
+
+    def doubt(self, point: Point) -> str | None:
+        """Why the claim may fail beyond the largest horizon tried. None if it cannot look there."""
+        return None
+
+    @cached_property
+    def rules(self) -> tuple[Node, ...]:
+        """The formulas of the scale, the stop and the user's statistics."""
+        stop = self.problem.stop
+        states = (node for pair in self.problem.state.values() for node in pair)
+        return (*self.stakes.options, *(() if stop in (None, "any") else (stop,)), *states)  # type: ignore[arg-type]
+
+    @cached_property
+    def law_names(self) -> frozenset[str]:
+        knobs = {knob.parameter.name for knob in self.member.knobs}
+        return names(*(self.noise.args if self.noise else ())) | knobs
+
+    @cached_property
+    def process_names(self) -> frozenset[str]:
+        """The parameters and knobs that change the process, and not just the payoff."""
+        return (names(*self.rules) | self.law_names | {"n"}) & set(self.domain.names)
+
+    @cached_property
+    def longer_is_worse(self) -> bool:
+        """Whether a longer horizon only adds rules, for chances, so that the longest covers all."""
+        problem = self.problem
+        ranges = [
+            x for p in problem.parameters for x in (*p.values, *vars(p.interval or p).values())
+        ]
+        formulas = (problem.left, problem.right, problem.where, *ranges, *self.rules)
+        uses_n = "n" in names(*(x for x in formulas if isinstance(x, Node))) | self.law_names
+        listed = self.domain.horizons[2]
+        return problem.stop == "any" and all(self.gauge.events) and not uses_n and not listed
+
+    def laws(self, point: ExactPoint) -> tuple[Law, ...]:
+        if self.noise is not None:
+            try:
+                at(self.noise, point).validate()
+            except InputError as error:
+                raise InputError(f"noise: {error} Narrow the range under [for].") from None
+        return self.member.laws(point)
+
+    def laws_near(self, process: Point) -> tuple[Law, ...]:
+        return self.atoms(tuple((name, process[name]) for name in sorted(self.law_names)))[0]
+
+    def finite_laws(self, process: Point) -> list[tuple[Array, Array]]:
+        return self.atoms(tuple((name, process[name]) for name in sorted(self.law_names)))[1]
+
+    def _atoms(
+        self, values: tuple[tuple[str, float], ...]
+    ) -> tuple[tuple[Law, ...], list[tuple[Array, Array]]]:
+        laws = self.member.laws({name: number(float(value)) for name, value in values})
+        return laws, [law.atom_arrays() for law in laws if law.atoms]
+
+    def tidy(self, node: Node, point: ExactPoint, floats: bool = False) -> Node:
+        """`node` at this point, with its constant parts worked out: the rational ones, or all."""
+
+        def constant(part: Node) -> Node | None:
+            if names(part) or (isinstance(part, Apply) and part.op == "list"):
+                return None
+            value = ex.to_float(self.numbers.exact.evaluate(part, {})) if floats else math.nan
+            return number(value) if math.isfinite(value) else self.numbers.reduced(part)
+
+        return rewrite(substitute(node, point), constant)
+
+    def tidy_law(self, law: Law) -> Law:
+        law = Law(law.name, tuple(self.tidy(arg, {}) for arg in law.args))
+        return Law("rademacher") if str(law) == "discrete([-1, 1], [0.5, 0.5])" else law
+
+    def is_member(self, law: Law, point: ExactPoint) -> bool:
+        return not isinstance(self.noise, NoiseClass) or at(self.noise, point).contains(law)
+
+    def words(self, point: ExactPoint, law: Law | None) -> tuple[str, str, str, dict[str, str]]:
+        """The law, the scale and the stop in words, and as keys of a claim file where possible."""
+        repeat, stop = {}, self.problem.stop
+        if self.noise is None:
+            stop = self.event_stop if stop == "any" else stop
+            rule = f"the first step at which {text(self.tidy(stop, point))}" if stop else "T = n"
+            return "the given process", "", rule, repeat
+        noise = "chosen anew at each step" if law is None else str(self.tidy_law(law))
+        repeat["noise"] = noise if law is not None else str(self.noise)
+        scale = "chosen at each step from the past"
+        if not self.stakes.free:
+            scale = repeat["scale"] = text(self.tidy(self.stakes.options[0], point))
+        if stop is None:
+            return noise, scale, "T = n", repeat
+        if stop == "any":
+            stop = self.event_stop
+        if stop is None:
+            return noise, scale, "the worst stopping time", repeat
+        repeat["stop"] = text(self.tidy(stop, point))
+        return noise, scale, f"the first step at which {repeat['stop']}", repeat
+
+    @cached_property
+    def event_stop(self) -> Node | None:
+        """For a bound on one chance, no stopping time beats the first time that the event holds."""
+        gauge = self.gauge
+        if gauge.events != (True,) or Name(gauge.slots[0]) not in (gauge.small, gauge.big):
+            return None
+        return gauge.payoffs[0] if gauge.probability else Apply("not", gauge.payoffs)
+
+    def finding(
+        self,
+        point: ExactPoint,
+        terms: Sequence[ex.Exact],
+        laws: Sequence[Law],
+        exhibits: Callable[[], Sequence[Exhibit]] = tuple,
+    ) -> Finding:
+        """What rigorous enclosures of the terms show, for a rule that draws from these laws."""
+        sides = self.gauge.exact_sides(self.numbers.values(point), terms)
+        violated = self.gauge.violated(sides)
+        law, scale, stop, repeat = self.words(point, laws[0] if len(laws) == 1 else None)
+        found = Finding(
+            "undecided", self.name, sides, law, scale, stop, "", False, repeat, exhibits
+        )
+        if ex.surely(violated) and not all(self.is_member(law, point) for law in laws):
+            return replace(found, reason="the law could not be confirmed to lie in its class")
+        if ex.surely(violated) or ex.surely_not(violated):
+            return replace(found, status="violated" if ex.surely(violated) else "held", sure=True)
+        if violated is not ex.UNDEFINED and not self.gauge.strict and self.is_close(sides):
+            return replace(found, status="held")
+        reason = "ball arithmetic cannot part the two sides: they may be equal, or a mean infinite"
+        return replace(found, reason=reason)
+
+    def is_close(self, sides: Sides, size: float = 1e-6) -> bool:
+        """Whether any violation is under 3%: of the bound, or of `size` where the bound is 0."""
+        small, big = float(ex.span(sides.small).high), float(ex.span(sides.big).low)
+        return small - big < POWER * max(abs(big - self.gauge.base), 0 if big else size) < math.inf
+
+
+def exact_estimate(terms: Array, sizes: Array, open_ended: Array, cost: float) -> Estimate:
+    """An estimate whose only error is rounding, in sums of parts of these `sizes`."""
+    return Estimate(terms, ROUNDING * np.maximum(sizes, np.abs(terms)), open_ended, cost)
+
+
+def mean_over(
+    gauge: Gauge, statistics: Batch, chances: Array, batch: Batch, count: int
+) -> Estimate:
+    """The terms under a distribution, `chances[outcome]` or `chances[outcome, point]`.
+
+    Outcomes of next to no chance are where floats end. A term that still grows there is open-ended.
+    """
+    chances = chances.reshape(len(chances), -1)
+    values = {**batch, **{name: x.reshape(len(x), -1) for name, x in statistics.items()}}
+    terms, sizes = np.empty((2, len(gauge.slots), count))
+    open_ended = np.zeros(terms.shape, dtype=bool)
+    for place, payoff in enumerate(gauge.pay(values, gauge.first_weights(batch, count))):
+        parts = np.where(chances > 0, payoff * chances, 0.0)
+        terms[place], sizes[place] = parts.sum(axis=0), np.abs(parts).sum(axis=0)
+        if not gauge.events[place]:
+            at_the_end = (chances < 1e-250) | (np.abs(payoff) >= HUGE)
+            open_ended[place] = (np.abs(parts) * at_the_end).sum(axis=0) > 1e-6 * sizes[place]
+    cost = 60 + 8 * gauge.work + len(chances) * count * (0.004 + 0.0015 * gauge.work)
+    return exact_estimate(terms, sizes, open_ended, cost)

@@ -1,0 +1,323 @@
+"""Settle one case by fresh draws from its PyMC model.
+
+A tuning run picks the tilts, the Monte Carlo rule's own pilot fixes the number of paths and the
+clipping, and only then do the draws that count begin. Each test spends one share of the budget.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from martingauge.checks.claims.methods.balls import enclose_mean
+from martingauge.checks.claims.methods.base import POWER, Finding, Method, OutOfReachError
+from martingauge.checks.claims.methods.integral import BY_SUM, summed
+from martingauge.checks.claims.methods.ranges import may_hide_mass, payoff_ranges
+from martingauge.checks.claims.numbers import ExactPoint, Numbers, Point
+from martingauge.checks.montecarlo import Bound, Decision, Sample, Sizes, decide
+from martingauge.sim.martingale import LOG_WEIGHT, Martingale
+from martingauge.sim.tilting import ladder
+from martingauge.theory.language import Apply, Name, Node, names, spans, substitute
+from martingauge.theory.language import exact as ex
+from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import number, operations
+from martingauge.theory.laws import Law
+from martingauge.theory.worst.rule import Rule
+
+STEPS = 2e8  # for one test at standard effort; a suspected violation gets five times as many
+DEPTH = 120.0  # tilts follow an unbounded mean out to paths of chance exp(-DEPTH)
+COMMON = 0.02  # a chance this large needs no tilt
+SUM = "sum of draws"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A task for the executor. `watch` is a stopping rule that the process itself does not know."""
+
+    process: Any
+    n: int
+    payoffs: tuple[Node, ...]
+    watch: Node | None
+    numbers: Numbers
+    point: Point
+    tilted: bool = False
+
+    def ends(self, rng: np.random.Generator, size: int, *also: str) -> dict[str, Array]:
+        wanted = {
+            "T",
+            *also,
+            *names(*self.payoffs, *filter(None, [self.watch])),
+        } - self.point.keys()
+        wanted |= {LOG_WEIGHT} if self.tilted else set()
+        if self.watch is None:
+            return dict(self.process.draw(rng, size, self.n, wanted))
+        paths = self.process.paths(rng, size, self.n, wanted)
+        stops = np.broadcast_to(
+            self.numbers(self.watch, {**self.point, **paths}) == 1, (size, self.n)
+        )
+        when = np.where(stops.any(axis=1), stops.argmax(axis=1), self.n - 1)
+        return {name: values[np.arange(size), when] for name, values in paths.items()}
+
+    def pay(self, ends: Mapping[str, Array]) -> list[Array]:
+        return [self.numbers(x, {**self.point, **ends}) + 0 * ends["T"] for x in self.payoffs]
+
+    def __call__(self, rng: np.random.Generator, size: int) -> Sample:
+        ends = self.ends(rng, size)
+        return Sample(self.pay(ends), ends.get(LOG_WEIGHT))
+
+
+@dataclass(frozen=True)
+class Design:
+    """The process to draw. `steps` is how many a path takes on average, if fewer than n."""
+
+    law: Law | None
+    scale: Node | Rule
+    stop: Node | None
+    n: int
+    payoffs: tuple[Node, ...]
+    steady: bool = False
+    steps: float = math.inf
+
+
+def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, Node | None]:
+    """The process with its numbers filled in, and the stopping rule that is left to watch for."""
+
+    def filled(node: Node) -> Node:
+        return method.tidy(node, point, floats=True)
+
+    stop = design.stop and filled(design.stop)
+    if design.law is None:
+        return method.problem.process, design.stop
+    outside = stop is not None and bool(operations(stop) & method.problem.functions.keys())
+    state = {
+        name: (filled(start), filled(step)) for name, (start, step) in method.problem.state.items()
+    }
+    state[SUM] = number(0), Apply("+", (Name(SUM), Name("zeta")))
+    scale = design.scale if isinstance(design.scale, Rule) else filled(design.scale)
+    return Martingale(
+        design.law, scale, None if outside else stop, state
+    ), stop if outside else None
+
+
+def tilts_for(design: Design, depth: float) -> tuple[float, ...]:
+    if design.law is None or design.steps < design.n:
+        return (0.0,)
+    return ladder(design.law, design.n, depth=depth, first=1 if design.stop else design.n)
+
+
+def _tuned(
+    method: Method, task: Experiment, design: Design, depth: float, keep: bool
+) -> Experiment:
+    """Give most paths to the tilts under which the payoffs were earned in a first run."""
+    rungs = tilts_for(design, depth)
+    if design.law is None or not any(rungs):
+        return task
+    trial = replace(task, process=replace(task.process, tilt=rungs), tilted=True)
+    rng = method.bench.context.executor.rng(method.bench.id, "tuning", method.bench.tests)
+    ends = trial.ends(rng, int(np.clip(4e6 / design.n, 200, 6000)), SUM)
+    with np.errstate(all="ignore"):
+        earned = np.nan_to_num(np.abs(trial.pay(ends)) * np.exp(ends[LOG_WEIGHT]), posinf=0.0)
+    if not earned.sum(axis=1).all():
+        return trial
+    if not keep and earned.mean(axis=1).min() > COMMON:
+        return task
+    thetas = np.unique(rungs)
+    likelihood = np.outer(ends[SUM], thetas) - np.outer(ends["T"], design.law.log_mgf(thetas))
+    credit = (earned / earned.sum(axis=1, keepdims=True)).mean(axis=0)
+    shares = np.bincount(likelihood.argmax(axis=1), credit, len(thetas))
+    counts = np.rint(shares * 4 * len(thetas)).astype(int) + keep
+    tilts = (0.0,) * (len(thetas) // 2 + 1) + tuple(np.repeat(thetas, counts).tolist())
+    return replace(trial, process=replace(task.process, tilt=tilts))
+
+
+def _span(low: float, high: float) -> spans.Span:
+    return spans.Span(arb(low), arb(high))
+
+
+def by_draws(
+    method: Method, point: Point, exact: ExactPoint, design: Design, suspect: bool
+) -> Finding:
+    gauge, bench, values = method.gauge, method.bench, method.numbers.values(exact)
+    most = min(STEPS * bench.effort * (5 if suspect else 1) / min(design.n, design.steps), 4e6)
+    process, watch = martingale(method, exact, design)
+    most /= 1 if watch is None else 4
+    if most < 2000:
+        raise OutOfReachError
+    scale = None if isinstance(design.scale, Rule) else design.scale
+    ranges = payoff_ranges(gauge, design.payoffs, values, design.law, scale)
+    unbounded = any(spans.magnitude(x).high > 1e6 for x in ranges)
+    limit = _limit(method, values) if ranges[0].low > -math.inf else None
+    parts = [
+        _parts(x, within, limit is not None)
+        for x, within in zip(design.payoffs, ranges, strict=True)
+    ]
+    task = Experiment(
+        process,
+        design.n,
+        tuple(x for term in parts for x, _, _ in term),
+        watch,
+        method.numbers,
+        point,
+    )
+    depth = DEPTH if unbounded else min(8 - math.log(np.clip(limit or 1e-9, 1e-280, 1)), 600)
+    task = _tuned(method, task, design, depth, keep=unbounded)
+    bounds = [
+        Bound(
+            math.inf if limit is None else limit,
+            float(within.low),
+            float(within.high),
+            followed=task.tilted,
+            margin=POWER * abs(limit - gauge.base) if limit else None,
+            event=event,
+        )
+        for term, event in zip(parts, gauge.events, strict=True)
+        for _, within, _ in term
+    ]
+    least = most / 8 if limit is None else min(most, max(most / 40, 8000))
+    chunk = int(np.clip(2e6 / min(design.n, design.steps), 50, 20_000))
+    sizes = Sizes(
+        int(min(max(most / 50, 2000), 40_000)),
+        int(least),
+        int(least if limit is None else most),
+        chunk,
+    )
+    key, budget = bench.next_test()
+    weight = task.process.max_weight if task.tilted else 1.0
+    decisions = decide(bench.context.executor, key, task, bounds, budget, sizes, weight)
+    remaining = iter(decisions)
+    terms = [[(next(remaining), sign) for _, _, sign in term] for term in parts]
+    finding = _finding(method, exact, design, terms, direct=limit is not None)
+    if finding.status == "held" and unbounded and _may_hide(method, point, values, design, terms):
+        return replace(finding, status="undecided", reason=HIDDEN)
+    return finding
+
+
+HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
+
+
+def _limit(method: Method, values: Mapping[str, ex.Exact]) -> float | None:
+    """The b for which the claim reads `term <= b`, if it does."""
+    gauge = method.gauge
+    if len(gauge.slots) != 1 or not gauge.affine:
+        return None
+    zero, one = (gauge.exact_sides(values, [x]) for x in (ex.NO, ex.YES))
+    room = ex.subtract(zero.big, zero.small)
+    slope = ex.add(room, ex.subtract(one.small, one.big))
+    if not ex.surely(ex.less(ex.NO, slope)):
+        return None
+    return math.nextafter(float(ex.span(ex.divide(room, slope)).high), math.inf)
+
+
+def _parts(payoff: Node, within: spans.Span, whole: bool) -> list[tuple[Node, spans.Span, int]]:
+    """A payoff with no floor is the difference of two parts that have one."""
+    if whole or within.low > -math.inf:
+        return [(payoff, within, 1)]
+    zero = number(0)
+    above = Apply("max", (payoff, zero)), spans.Span(spans.ZERO, max(within.high, spans.ZERO)), 1
+    return [above, (Apply("max", (Apply("neg", (payoff,)), zero)), _span(0, math.inf), -1)]
+
+
+Term = Sequence[tuple[Decision, int]]
+
+
+def _estimate(term: Term) -> float:
+    return sum(sign * decision.estimate for decision, sign in term)
+
+
+def _limits(term: Term, certain: bool) -> ex.Exact:
+    total = ex.NO
+    for decision, sign in term:
+        part = _span(decision.low, decision.high if decision.certain or not certain else math.inf)
+        total = ex.add(total, part if sign > 0 else spans.neg(part))
+    return total
+
+
+def _integrated(
+    method: Method, exact: ExactPoint, design: Design, place: int, size: float
+) -> ex.Exact:
+    """A term's rigorous enclosure, where it reads only a sum whose law is known; else None."""
+    law, payoff = design.law, design.payoffs[place]
+    simple = names(payoff) - exact.keys() <= BY_SUM.keys() and design.steady and not design.stop
+    if not simple or law is None or not law.family.sum_of_n or law.family.lattice:
+        return None
+    assert not isinstance(design.scale, Rule)
+    total, trees = summed(law, design.n, design.scale)
+    event, values = method.gauge.events[place], method.numbers.values(exact)
+    return enclose_mean(method.numbers, substitute(payoff, trees), event, total, values, abs(size))
+
+
+def _finding(
+    method: Method, exact: ExactPoint, design: Design, terms: Sequence[Term], direct: bool
+) -> Finding:
+    gauge, values = method.gauge, method.numbers.values(exact)
+    first = terms[0][0][0]
+    known = [
+        None if direct else _integrated(method, exact, design, i, _estimate(t))
+        for i, t in enumerate(terms)
+    ]
+    status: Any = {"supported": "held", "refuted": "violated"}.get(first.status, "undecided")
+    reason = first.reason
+    if not direct:
+        sure, likely = (
+            gauge.exact_sides(
+                values, [x or _limits(t, certain) for x, t in zip(known, terms, strict=True)]
+            )
+            for certain in (True, False)
+        )
+        size = max(decision.estimate for term in terms for decision, _ in term)
+        holds = ex.surely_not(gauge.violated(likely)) or method.is_close(likely, size)
+        status = "violated" if ex.surely(gauge.violated(sure)) else "held" if holds else "undecided"
+        reasons = (
+            decision.reason for term in terms for decision, _ in term if decision.high == math.inf
+        )
+        reason = next(
+            reasons, f"{first.draws:,} paths cannot tell the two sides apart; try more effort"
+        )
+        if status != "violated" and ex.surely(gauge.violated(likely)):
+            status = "undecided"
+            reason = "the draws point to a violation, but cannot bound an unbounded mean from above"
+    if status == "violated" and design.law is not None and not method.is_member(design.law, exact):
+        status, reason = "undecided", "the law could not be confirmed to lie in its class"
+    errors = [sum(max(d.estimate - d.low, 2 * d.error) for d, _ in term) for term in terms]
+    shown = [
+        x or _span(_estimate(term) - error, _estimate(term) + error)
+        for x, term, error in zip(known, terms, errors, strict=True)
+    ]
+    law, scale, stop, repeat = method.words(exact, design.law)
+    note = f"{first.draws:,} fresh paths"
+    note += f", on {first.undefined:,} of which the event is undefined" if first.undefined else ""
+    return Finding(
+        status,
+        "monte-carlo",
+        gauge.exact_sides(values, shown),
+        law,
+        scale,
+        stop,
+        reason if status == "undecided" else note,
+        repeat=repeat,
+        draws={"weighted_payoff": first.pilot[:10_000]},
+    )
+
+
+def _may_hide(
+    method: Method,
+    point: Point,
+    values: Mapping[str, ex.Exact],
+    design: Design,
+    terms: Sequence[Term],
+) -> bool:
+    if design.law is None or not design.steady or isinstance(design.scale, Rule):
+        return False
+    scale = float(method.numbers(design.scale, point))
+    times = np.unique(np.rint(np.geomspace(1 if design.stop else design.n, design.n, 4)))
+    sizes = [
+        math.inf if event else max(decision.estimate for decision, _ in term)
+        for term, event in zip(terms, method.gauge.events, strict=True)
+    ]
+    moments = [(float(time), scale) for time in times]
+    return may_hide_mass(method.gauge, values, design.law, moments, math.sqrt(2 * DEPTH), sizes)

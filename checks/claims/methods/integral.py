@@ -1,0 +1,119 @@
+"""One continuous draw, or a sum of draws whose law is known: integrate the payoff."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from martingauge.checks.claims.methods import states
+from martingauge.checks.claims.methods.balls import NOISE, enclose_mean
+from martingauge.checks.claims.methods.base import Estimate, Finding, Method, mean_over
+from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
+from martingauge.theory.language import Apply, Node, names, substitute
+from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import COMPARISONS, number, walk
+from martingauge.theory.laws import Law, formula
+
+BY_SUM = {"M": "s*z", "V": "T*s**2", "W": "T*s**2*variance", "T": "T"}
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(4)
+MOST_KINKS = 12  # of one comparison, at one point
+ERROR = 2e-6
+
+
+@lru_cache(maxsize=32)
+def _cells(law: Law) -> Array:
+    """Edges between which neither the density nor the distance from 0 changes much."""
+    fine = np.union1d(law.grid(2001, 1e-300), [0.0])
+    logs = np.log(np.clip(law.density(fine), 1e-300, None))
+    share = np.diff(np.arcsinh(fine / abs(law.grid(3, 0.05)).max()))
+    progress = np.cumsum([0, *(np.abs(np.diff(logs)) / 2.5 + share / 0.04)])
+    marks = np.linspace(0, progress[-1], int(progress[-1]) + 2)
+    return np.union1d(np.interp(marks, progress, fine), [0.0])
+
+
+def _gaps(node: Node) -> list[Node]:
+    """Formulas whose zeros are where `node` may jump or bend, the innermost first."""
+    found = [
+        part.args[0] if part.op == "abs" else Apply("-", part.args)
+        for part in walk(node)
+        if isinstance(part, Apply) and part.op in (*COMPARISONS, "abs", "min", "max")
+    ]
+    return list(dict.fromkeys(reversed(found)))
+
+
+def summed(law: Law, n: int, scale: Node) -> tuple[Law, dict[str, Node]]:
+    """The law of the sum of n draws, and each statistic as a formula in that sum."""
+    total = law.formula(law.family.sum_of_n, n=number(n))
+    given = {"s": scale, "z": NOISE, "T": number(n), "variance": law.variance}
+    assert isinstance(total, Apply)
+    return Law(total.op, total.args), {k: substitute(formula(x), given) for k, x in BY_SUM.items()}
+
+
+class Integral(Method):
+    name = "interval"
+    line_points = 13
+
+    def _reduced(self, law: Law, n: int) -> tuple[Law, dict[str, Node]]:
+        """The law to integrate over, and each statistic as a formula in its draw."""
+        scale = self.stakes.options[0]
+        if n > 1:
+            return summed(law, n, scale)
+        dynamics = states.dynamics(self.problem, *self.gauge.payoffs, scale)
+        starts = {name: start for name, (start, _) in dynamics.items()}
+        step = {
+            states.SCALE: substitute(scale, starts),
+            states.NOISE: NOISE,
+            states.VARIANCE: law.variance,
+        }
+        given = {**starts, **{name.name: value for name, value in step.items()}}
+        return law, {name: substitute(after, given) for name, (_, after) in dynamics.items()}
+
+    def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
+        if not (laws := self.laws_near(process)):
+            return None
+        law, trees = self._reduced(laws[0], int(process["n"]))
+        edges = _cells(law)[:, None]
+        gaps = [substitute(gap, trees) for payoff in self.gauge.payoffs for gap in _gaps(payoff)]
+        for gap in gaps:
+            if NOISE.name in names(gap):
+                edges = self._split(np.broadcast_to(edges, (len(edges), count)), gap, batch)
+        middles, halves = (edges[1:] + edges[:-1])[:, None] / 2, np.diff(edges, axis=0)[:, None] / 2
+        z = (middles + halves * NODES[:, None]).reshape(-1, edges.shape[1])
+        chances = law.density(z) * (halves * WEIGHTS[:, None]).reshape(z.shape)
+        values = {**batch, NOISE.name: z}
+        statistics = {
+            name: self.numbers(trees[name], values) + 0 * z for name in self.problem.statistics
+        }
+        found = mean_over(self.gauge, statistics, chances, batch, count)
+        errors = found.errors * (ERROR / 1e-11)
+        cost = found.cost + 1200 + 500 * len(gaps) + 0.03 * z.size
+        return Estimate(found.terms, errors, found.open_ended, cost)
+
+    def _split(self, edges: Array, gap: Node, batch: Batch) -> Array:
+        """Add an edge at each zero of `gap`, for each point."""
+        above = self.numbers(gap, {**batch, NOISE.name: edges}) > 0
+        changes = above[1:] != above[:-1]
+        kinks = min(int(changes.sum(axis=0).max()), MOST_KINKS)
+        cell = np.argsort(~changes, axis=0, kind="stable")[:kinks]
+        low, width = (np.take_along_axis(x, cell, axis=0) for x in (edges, np.diff(edges, axis=0)))
+        start = np.take_along_axis(above, cell, axis=0)
+        for _ in range(6):
+            width = width / 64
+            inner = low + width * np.arange(1, 64)[:, None, None]
+            same = (self.numbers(gap, {**batch, NOISE.name: inner}) > 0) == start
+            low = low + width * np.cumprod(same, axis=0).sum(axis=0)
+        return np.sort(np.concatenate([edges, low + width / 2]), axis=0)
+
+    def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
+        (law,), values = self.laws(exact), self.numbers.values(exact)
+        total, trees = self._reduced(law, int(point["n"]))
+        guess = self.estimate_at(point)
+        sizes = np.nan_to_num(np.minimum(guess.errors[:, 0] / ERROR, 1e200))
+        terms = [
+            enclose_mean(self.numbers, substitute(payoff, trees), event, total, values, size)
+            for payoff, event, size in zip(
+                self.gauge.payoffs, self.gauge.events, sizes, strict=True
+            )
+        ]
+        return self.finding(exact, terms, [law])

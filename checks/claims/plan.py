@@ -1,0 +1,151 @@
+"""Choose the methods for a claim: the strongest that applies to each law and each scale rule."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from martingauge.checks.claims.domain import Domain
+from martingauge.checks.claims.gauge import Gauge
+from martingauge.checks.claims.members import Member, Noise, members
+from martingauge.checks.claims.methods.base import Bench, Method
+from martingauge.checks.claims.methods.counts import Counts, statistics_of
+from martingauge.checks.claims.methods.hardest import Hardest
+from martingauge.checks.claims.methods.integral import BY_SUM, Integral
+from martingauge.checks.claims.methods.recursion import Recursion
+from martingauge.checks.claims.numbers import ExactPoint
+from martingauge.checks.claims.problem import Interval
+from martingauge.checks.claims.reading import ALL_REALS
+from martingauge.checks.claims.scales import Stakes, allows_every_size, is_steady, scale_rules
+from martingauge.checks.claims.search import LONGEST, Search
+from martingauge.theory.classes import NoiseClass
+from martingauge.theory.language.tree import number
+from martingauge.theory.laws import FAMILIES
+
+NO_MEMBER = Member(lambda _: ())
+UNIT = Stakes((number(1),))
+FEWEST_LEVELS = 8
+BLOCKS_FROM = 5000
+
+
+def rigorous_methods(
+    gauge: Gauge, noise: Noise, center: ExactPoint, bench: Bench
+) -> Iterator[Method]:
+    """The methods whose cases exact or ball arithmetic can confirm."""
+    problem = gauge.problem
+    for member in members(noise, center):
+        for place, stakes in enumerate(scale_rules(problem, member.symmetric)):
+            steady = is_steady(problem, stakes)
+            at_the_end = steady and problem.stop is None and not member.adaptive
+            longest = min(member.longest, stakes.longest)
+            given = gauge, noise, member, stakes, 1
+            if member.family == "poisson" or member.atoms == 2:
+                if at_the_end and problem.statistics <= statistics_of(member.family).keys():
+                    yield Counts(*given, longest, bench)
+                    continue
+                if member.family == "poisson" and steady and problem.statistics <= BY_SUM.keys():
+                    yield Counts(*given, 1, bench)
+            if member.atoms and (steady or place == 0 or member.atoms == 2 or member.principal):
+                yield Recursion(*given, longest, bench)
+            elif (
+                not member.atoms
+                and member.family != "poisson"
+                and not stakes.free
+                and (steady or place == 0)
+            ):
+                summed = FAMILIES[member.family].sum_of_n and problem.statistics <= BY_SUM.keys()
+                yield Integral(*given, longest if summed and at_the_end else 1, bench)
+    if isinstance(noise, NoiseClass) and gauge.affine and "W" not in problem.statistics:
+        stakes = scale_rules(problem, noise.symmetric)[0]
+        yield Hardest(gauge, noise, NO_MEMBER, stakes, 1, 1, bench)
+
+
+def _principal(noise: Noise, center: ExactPoint) -> Iterator[Member]:
+    """The members worth a costly method, with their knobs left where they start."""
+    for member in members(noise, center):
+        if member.principal:
+            yield replace(member, knobs=tuple(replace(k, searched=False) for k in member.knobs))
+
+
+def _reached(searches: Sequence[Search], member: Member) -> float:
+    """The longest horizon at which this member was tried, or infinity if none was too long."""
+    own = [
+        s for s in searches if s.method.member.principal and s.method.member.family == member.family
+    ]
+    plain = (s for s in own if not s.method.stakes.free and s.method.stakes.longest == math.inf)
+    return max(
+        (
+            math.inf if s.record.longest >= min(s.domain.horizons[1], LONGEST) else s.record.longest
+            for s in plain
+        ),
+        default=0,
+    )
+
+
+def solver_methods(
+    gauge: Gauge,
+    noise: Noise,
+    center: ExactPoint,
+    bench: Bench,
+    earlier: Sequence[Search],
+    most: float,
+) -> Iterator[Method]:
+    """The Bellman solver, for free scales and for horizons that the `earlier` searches missed."""
+    problem, scale = gauge.problem, gauge.problem.scale
+    for member in _principal(noise, center):
+        statistics = problem.statistics - (
+            {"Q"} if member.atoms == 2 and member.symmetric else set()
+        )
+        if not statistics <= BY_SUM.keys() or problem.stop not in (None, "any"):
+            continue
+        may_idle = scale == ALL_REALS or (isinstance(scale, Interval) and not scale.low_open)
+        free = allows_every_size(scale) and "T" not in statistics and (problem.stop or may_idle)
+        stakes, shortest = scale_rules(problem, member.symmetric)[0], _reached(earlier, member) + 1
+        if member.atoms or member.family == "poisson":  # these are taken in normal blocks
+            shortest = max(shortest, BLOCKS_FROM) if problem.stop else math.inf
+        steady = is_steady(problem, stakes) and shortest < math.inf and shortest <= most
+        if (free and most >= FEWEST_LEVELS) or steady:
+            from martingauge.checks.claims.methods.lattices import Free, Steady
+
+            if free:
+                yield Free(
+                    gauge, noise, member, UNIT, int(min(FEWEST_LEVELS, most)), math.inf, bench
+                )
+            else:
+                yield Steady(gauge, noise, member, stakes, int(shortest), math.inf, bench)
+
+
+def simulation_methods(
+    gauge: Gauge,
+    noise: Noise | None,
+    center: ExactPoint,
+    bench: Bench,
+    earlier: Sequence[Search],
+    domain: Domain,
+) -> Iterator[Method]:
+    """Draws, for the horizons and the scale rules that nothing else has reached."""
+    least, most, listed = domain.horizons
+    longest = most if listed else max(min(most, 1000 * max(bench.effort, 0.5)), least)
+    wanted: list[tuple[Member, Stakes, float]] = [] if noise else [(NO_MEMBER, UNIT, 0)]
+    solved = {
+        s.method.member.family for s in earlier if s.method.name == "numeric" and s.record.tried
+    }
+    for member in _principal(noise, center) if noise else ():
+        own = [s for s in earlier if s.method.member.family == member.family]
+        covered = {n for s in own for _, n in s.record.best}
+        reached = _reached(earlier, member)
+        exactly = _reached([s for s in earlier if s.method.name != "numeric"], member)
+        gap = min((n for n in listed if n not in covered), default=None)
+        if not listed and (
+            reached < longest / 2 or (exactly < longest / 2 and member.family == "poisson")
+        ):
+            gap = int(exactly) + 1
+        for stakes in scale_rules(gauge.problem, member.symmetric, simulated=True):
+            untried = allows_every_size(gauge.problem.scale) and member.family not in solved
+            if gap is not None or (untried and not is_steady(gauge.problem, stakes) and most > 12):
+                wanted.append((member, stakes, 12 if gap is None else gap - 1))
+    for member, stakes, done in wanted:
+        from martingauge.checks.claims.methods.draws import Draws
+
+        yield Draws(gauge, noise, member, stakes, int(done) + 1, longest, bench)

@@ -1,0 +1,204 @@
+"""Turn what was found about a claim into cases, a headline and exhibits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from martingauge.checks.claims.claim import Claim
+from martingauge.checks.claims.domain import Domain, describe
+from martingauge.checks.claims.gauge import Gauge, Sides
+from martingauge.checks.claims.numbers import Batch, ExactPoint, Point, shown
+from martingauge.checks.claims.problem import Parameter
+from martingauge.checks.claims.search import horizon_ladder
+from martingauge.checks.claims.words import statement
+from martingauge.checks.exhibits import Exhibit, Formula, Plot, Series
+from martingauge.checks.verdict import Case, Verdict, Witness
+from martingauge.theory.language import Apply
+from martingauge.theory.language import exact as ex
+from martingauge.theory.language.floats import Array
+from martingauge.theory.language.printing import latex
+from martingauge.theory.language.tokens import plain_name
+
+#: Both sides at these values of one parameter, with the error of the left one.
+Along = Callable[[str, Array], tuple[Array, Array]]
+MOST_PLOTS = 6
+
+
+def _error(value: ex.Exact) -> float:
+    low, high = ex.span(value) if value is not ex.UNDEFINED else (math.nan, math.nan)
+    error = float((high - low) / 2)
+    return 0.0 if error < 1e-15 * abs(ex.to_float(value)) else error
+
+
+def tightness_of(gauge: Gauge, sides: Sides) -> float:
+    """In exact arithmetic, since either side may be beyond floats. Equal sides give 1."""
+    small, big = (ex.subtract(x, ex.rational(int(gauge.base))) for x in (sides.small, sides.big))
+    if ex.surely(ex.less(ex.NO, big)):
+        return ex.to_float(ex.divide(small, big))
+    if ex.surely(ex.less(small, ex.NO)):
+        return ex.to_float(ex.divide(big, small))
+    return 1.0 if ex.surely_not(small) and ex.surely_not(big) else math.nan
+
+
+def case_of(gauge: Gauge, point: ExactPoint, sides: Sides, **words: str) -> Case:
+    return Case(
+        parameters={p.name: shown(point[p.name]) for p in gauge.problem.parameters},
+        left=ex.to_float(sides.left),
+        right=ex.to_float(sides.right),
+        left_error=_error(sides.left),
+        right_error=_error(sides.right),
+        tightness=tightness_of(gauge, sides),
+        **words,
+    )
+
+
+def witness_of(claim: Claim, case: Case, repeat: Mapping[str, Any]) -> Witness:
+    """The case, with the claim narrowed to it as a file."""
+    if claim.functions or claim.process is not None:
+        return Witness(**dict(case))
+    params = {name: case.parameters[plain_name(name)] for name in claim.params}
+    title = claim.title if claim.title.endswith(": a witness") else f"{claim.title}: a witness"
+    narrowed = replace(claim, title=title, expect="refuted", params=params, **repeat)
+    return Witness(**dict(case), claim_file=narrowed.dumps())
+
+
+def both_sides(gauge: Gauge, point: ExactPoint, sides: Sides) -> str:
+    """A phrase such as "at n = 2 the left side is 0.25 and the right side 0.249319"."""
+    own = {p.name: point[p.name] for p in gauge.problem.parameters}
+    texts = ["", ""]
+    for digits in range(4, 40, 2):
+        texts = [_decimal(side, digits) for side in (sides.left, sides.right)]
+        if (texts[0] != texts[1] and (digits >= 6 or not gauge.base)) or (
+            digits > 8 and not ex.surely(gauge.violated(sides))
+        ):
+            break
+    errors = [
+        f" ± {e:.2g}" if (e := _error(x)) > 1e-6 * abs(ex.to_float(x)) else ""
+        for x in (sides.left, sides.right)
+    ]
+    place = f"at {describe(own)} " if own else ""
+    return f"{place}the left side is {texts[0]}{errors[0]} and the right side {texts[1]}{errors[1]}"
+
+
+def _decimal(value: ex.Exact, digits: int) -> str:
+    number = ex.to_float(value)
+    if (
+        value is ex.UNDEFINED
+        or (digits <= 16 and 1e-300 < abs(number) < 1e300)
+        or ex.surely_not(value)
+    ):
+        return f"{number:.{digits}g}"
+    low, high = ex.span(value)
+    if not (low + high).is_finite():
+        return f"at least {float(low):.4g}" if low.is_finite() else f"at most {float(high):.4g}"
+    return str(((low + high) / 2).str(digits, radius=False))
+
+
+def slack(tightness: float | None, excess: bool) -> str:
+    what = "the bound's excess over 1" if excess else "the bound"
+    if tightness is None or tightness <= 0:
+        return ""
+    if tightness > 0.9995:
+        return f"{what} is reached, or all but reached"
+    if tightness > 0.5:
+        return f"{what} has {100 * (1 - tightness):.2g}% of slack"
+    return f"{what} is {1 / tightness:.3g} times too large"
+
+
+def verdict_of(
+    claim: Claim, id: str, case: Case | None, exhibits: list[Exhibit], **fields: Any
+) -> Verdict:
+    problem = claim.problem
+    typeset = Formula(latex=latex(Apply(problem.relation, (problem.left, problem.right))))
+    return Verdict(
+        id=id,
+        title=claim.title,
+        source=claim.source,
+        expected=claim.expect,
+        statement=statement(problem),
+        left=case and case.left,
+        right=case and case.right,
+        tightness=case and case.tightness,
+        exhibits=(typeset, *exhibits),
+        **fields,
+    )
+
+
+def _values(domain: Domain, axis: Parameter, point: Point, count: int) -> Array:
+    here = point[axis.name]
+    if axis.interval is None:
+        return np.unique([float(domain.numbers(value, point)) for value in axis.values])
+    low, high = map(float, domain.ends(axis, point))
+    if axis.name == "n" and axis.integer and low >= 1:
+        rungs = horizon_ladder(int(low), min(high, max(1000, 100 * here)))
+        return np.unique([here, *rungs[:: math.ceil(len(rungs) / count)], rungs[-1]])
+    if (
+        low >= 0
+        and 0 < here < (min(high, 1e300) - low) / 200
+        and (high < math.inf or not 0.05 < here < 50)
+    ):
+        values = np.geomspace(max(low, here / 100), min(high, here * 1000), count)
+    else:
+        width = 3 * max(abs(here), 1)
+        start = low if low > here - 50 * width else here - width
+        values = np.linspace(start, high if high < here + 50 * width else here + width, count)
+    return np.unique([here, *(np.rint(values) if axis.integer else values)])
+
+
+def side_plots(
+    domain: Domain, parameters: tuple[Parameter, ...], point: Point, along: Along, count: int
+) -> Iterator[Exhibit]:
+    """Both sides along each parameter, with the others held at `point`."""
+    for axis in [axis for axis in parameters if len(axis.values) != 1][:MOST_PLOTS]:
+        x = _values(domain, axis, point, count)
+        left, right = along(axis.name, x)
+        shown_here = (
+            np.isfinite(left) & np.isfinite(right) & (np.maximum(abs(left), abs(right)) < 1e200)
+        )
+        positive = shown_here.any() and min(left[shown_here].min(), right[shown_here].min()) >= 0
+        if (
+            positive
+            and (sizes := np.maximum(left, right))[here := np.argmin(abs(x - point[axis.name]))] > 0
+        ):
+            shown_here &= (sizes > 1e-12 * sizes[here]) & (sizes < 1e12 * sizes[here])
+        x, left, right = x[shown_here], left[shown_here], right[shown_here]
+        if len(x) < 2:
+            continue
+        heights = np.concatenate([left, right])
+        logged = positive and heights.max() > 300 * heights[heights > 0].min(initial=np.inf)
+        left, right = (
+            np.where(y > 1e-15 * heights.max(), y, np.nan) if logged else y for y in (left, right)
+        )
+        style: Any = "points" if axis.interval is None else "line"
+        at = x == point[axis.name]
+        others = ", ".join(f"{p.name} = {point[p.name]:.6g}" for p in parameters if p is not axis)
+        yield Plot(
+            title=f"Both sides along {axis.name}",
+            x_label=axis.name,
+            y_label="value",
+            x_scale="log"
+            if x[0] > 0 and x[-1] > 100 * x[0] and np.median(x) < x[-1] / 5
+            else "linear",
+            y_scale="log" if logged else "linear",
+            series=(
+                Series(label="left side", x=x, y=left, style=style),
+                Series(
+                    label="right side", x=x, y=right, style="dashed" if style == "line" else style
+                ),
+                Series(label="this case", x=x[at], y=left[at], style="points"),
+            ),
+            caption=f"With {others}." if others else "",
+        )
+
+
+def sides_in_floats(gauge: Gauge, batch: Batch, terms: Array, inside: Array) -> tuple[Array, Array]:
+    values = gauge.filled(batch, terms)
+    left, right = (
+        np.where(inside, gauge.numbers(x, values), np.nan) for x in (gauge.left, gauge.right)
+    )
+    return left, right
