@@ -19,6 +19,7 @@ SECTIONS: tuple[tuple[str, str], ...] = (
     ("Stability: Lemma 2 and Theorem 2", "martingauge.checks.stability"),
     ("Mixing: Lemma 1 and Proposition 1", "martingauge.checks.mixing"),
     ("Constants: derived, at their worst, and sharpened", "martingauge.checks.sharp.listing"),
+    ("The proofs, step by step, and the errata", "martingauge.checks.audit.listing"),
     ("Time-varying quantile regression", "martingauge.checks.quantile.listing"),
 )
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from martingauge.theory.errors import InputError
 from martingauge.theory.language import Apply, Name, Node, parse
 from martingauge.theory.language.printing import text
+from martingauge.theory.language.tokens import plain_name
 
 INFINITE = (Apply("oo"), Apply("neg", (Apply("oo"),)))
 
@@ -47,7 +48,7 @@ class Variable:
 def variables(**ranges: str) -> tuple[Variable, ...]:
     """Variables in order, each written as "[0, 1)", "(x, oo)" or, for integers, "1..n"."""
     found = []
-    for name, written in ranges.items():
+    for name, written in zip(map(plain_name, ranges), ranges.values(), strict=True):
         if ".." in written:
             low, high = map(parse, written.split("..", 1))
             found.append(Variable(name, low, high, integer=True))

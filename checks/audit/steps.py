@@ -1,0 +1,101 @@
+"""From the prover's findings on a list of steps to a verdict's status, witness and exhibits."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from martingauge.checks.exhibits import Exhibit, Formula, Step, Steps
+from martingauge.checks.verdict import Method, Witness
+from martingauge.theory.language.printing import GREEK, number_text
+from martingauge.theory.proofs.steps import Checked, Cited, Line, typeset
+
+SUBSCRIPTS = str.maketrans("0123456789n", "₀₁₂₃₄₅₆₇₈₉ₙ")
+SYMBOLS = {"oo": "∞", " in ": " ∈ ", "<=": "≤", ">=": "≥", "==": "=", "**": "^", "*": "·"}
+
+
+def _letter(name: re.Match[str]) -> str:
+    case = "CAPITAL" if name[0].istitle() else "SMALL"
+    return unicodedata.lookup(f"GREEK {case} LETTER {name[0].upper().replace('LAMBDA', 'LAMDA')}")
+
+
+def readable(formula: str) -> str:
+    """A formula's plain text with the paper's letters and signs."""
+    formula = re.sub(rf"(?<![A-Za-z])(?:{GREEK.pattern})(?![A-Za-z])", _letter, formula)
+    formula = re.sub(r"_([\dn])\b", lambda index: index[1].translate(SUBSCRIPTS), formula)
+    signs = r"\boo\b| in (?=[\[(\d-])|[<>=]=|\*\*?"
+    return re.sub(signs, lambda sign: SYMBOLS[sign[0]], formula)
+
+
+def status_of(step: Checked) -> Literal["proved", "refuted", "inconclusive"]:
+    """A step that has no value somewhere is neither proved nor refuted."""
+    status = step.finding.status
+    return "inconclusive" if status == "undefined" else status
+
+
+def witness_of(step: Checked) -> Witness | None:
+    finding = step.finding
+    if finding.status != "refuted":
+        return None
+    point = {readable(name): number_text(value) for name, value in finding.point.items()}
+    return Witness(parameters=point, left=finding.left, right=finding.right)
+
+
+def decided_by(step: Checked) -> dict[str, Any]:
+    """The fields of a verdict that one step decides."""
+    finding = step.finding
+    return {
+        "status": status_of(step),
+        "method": finding.method,
+        "headline": readable(f"{step.text} {finding.reason}"),
+        "left": finding.left,
+        "right": finding.right,
+        "witness": witness_of(step),
+    }
+
+
+def decided_by_all(lines: Sequence[Line]) -> dict[str, Any]:
+    """The fields of a verdict on a chain of steps. One step that is not proved breaks the chain."""
+    checked = [line for line in lines if isinstance(line, Checked)]
+    chain = [step for step in checked if not step.erratum]
+    for status in ("refuted", "inconclusive"):
+        for step in chain:
+            if status_of(step) == status:
+                return decided_by(step)
+    cited = len(lines) - len(checked)
+    sentences = [f"All {len(chain)} checked steps are proved." if chain[1:] else "It is proved."]
+    if cited:
+        sentences.append(f"{cited} more {'are' if cited > 1 else 'is'} cited, not machine-checked.")
+    sentences += [
+        f"One printed line is {status_of(step)}, and is replaced: see erratum {step.erratum}."
+        for step in checked
+        if step.erratum
+    ]
+    symbolic = all(step.finding.method == "symbolic" for step in chain)
+    method: Method = "symbolic" if symbolic else "interval"
+    return {"status": "proved", "method": method, "headline": " ".join(sentences)}
+
+
+def _shown(line: Line) -> Step:
+    if isinstance(line, Cited):
+        return Step(text=line.text, latex=line.latex, status="cited")
+    status, note = status_of(line), f"For {line.domain}." if line.domain else ""
+    if status != "proved":
+        note = f"{note} {line.finding.reason}"
+    return Step(text=line.text, latex=line.latex, status=status, note=readable(note))
+
+
+def exhibits_of(title: str, lines: Sequence[Line]) -> tuple[Exhibit, ...]:
+    """The abbreviations that the steps use, and the list of steps."""
+    meanings = dict.fromkeys(
+        f"{typeset(name)} = {typeset(meaning)}"
+        for line in lines
+        if isinstance(line, Checked)
+        for name, meaning in line.abbreviations.items()
+    )
+    rows = [list(meanings)[start : start + 3] for start in range(0, len(meanings), 3)]
+    notation = [
+        Formula(latex=r", \qquad ".join(row), caption="" if row != rows[-1] else "Notation.")
+        for row in rows
+    ]
+    return (*notation, Steps(title=title, steps=tuple(map(_shown, lines))))

@@ -1,0 +1,147 @@
+"""A step of a proof is a claim with its domain. What is proved and what is typeset are one tree.
+
+Besides the claim language, a step may use `derivative(formula, x)`, which SymPy works out.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from martingauge.theory.language import Apply, Name, Node, names, parse, substitute
+from martingauge.theory.language.printing import latex, text
+from martingauge.theory.language.tokens import plain_name
+from martingauge.theory.language.tree import rewrite
+from martingauge.theory.prover import Finding, Hint, Variable, prove
+
+STEP_WORK = 1_000_000
+
+
+def _tree(formula: Node | str) -> Node:
+    return parse(formula, {"derivative": 2}) if isinstance(formula, str) else formula
+
+
+def _differentiated(node: Node) -> Node | None:
+    if not isinstance(node, Apply) or node.op != "derivative":
+        return None
+    from martingauge.theory.language.symbolic import from_sympy, to_sympy  # SymPy is slow to load
+
+    formula, variable = (to_sympy(rewrite(arg, _differentiated)) for arg in node.args)
+    return from_sympy(formula.diff(variable))
+
+
+def _in_leibniz_notation(node: Node) -> Node | None:
+    if not isinstance(node, Apply) or node.op != "derivative":
+        return None
+    formula, variable = (rewrite(arg, _in_leibniz_notation) for arg in node.args)
+    return Apply("*", (Apply("/", (Name("∂"), Apply("*", (Name("∂"), variable)))), formula))
+
+
+def typeset(formula: Node | str) -> str:
+    return latex(rewrite(_tree(formula), _in_leibniz_notation))
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A claim for all values of `over` that meet `where`. `let` holds abbreviations, in order.
+
+    Variables that the step does not use are left out, so a proof may list its variables once.
+    A step with an `erratum` is a printed line that is false: the steps after it go round it.
+    """
+
+    text: str
+    claim: Node | str
+    over: tuple[Variable, ...] = ()
+    where: Node | str | None = None
+    hints: tuple[Hint, ...] = ()
+    let: Mapping[str, Node | str] = field(default_factory=dict)
+    erratum: str = ""
+
+    def _written_out(self, formula: Node | str) -> Node:
+        node = _tree(formula)
+        for name, meaning in reversed(list(self.let.items())):
+            node = substitute(node, {plain_name(name): _tree(meaning)})
+        return rewrite(node, _differentiated)
+
+    @cached_property
+    def _formulas(self) -> list[Node]:
+        return [self._written_out(formula) for formula in (self.claim, self.where) if formula]
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        used, kept = names(*self._formulas), []
+        for each in reversed(self.over):
+            if each.name in used:
+                used |= names(each.low, each.high)
+                kept.append(each)
+        return tuple(reversed(kept))
+
+    @cached_property
+    def finding(self) -> Finding:
+        claim, where, *_ = (*self._formulas, None)
+        assert claim is not None
+        return prove(claim, self.variables, where=where, hints=self.hints, work=STEP_WORK)
+
+    @property
+    def latex(self) -> str:
+        return typeset(self.claim)
+
+    @property
+    def abbreviations(self) -> dict[str, Node]:
+        """Those of `let` that the step uses, in order."""
+        used, kept = names(*(_tree(part) for part in (self.claim, self.where) if part)), {}
+        for name, meaning in reversed(list(self.let.items())):
+            if plain_name(name) in used:
+                kept[name] = _tree(meaning)
+                used |= names(kept[name])
+        return dict(reversed(kept.items()))
+
+    @property
+    def domain(self) -> str:
+        """A phrase such as "x in [0, 1], y in (x, oo), where x*y <= 1"."""
+        condition = [f"where {text(_tree(self.where))}"] if self.where else []
+        return ", ".join([*map(str, self.variables), *condition])
+
+    def changed(self, old: str, new: str) -> "Checked":
+        """The step with one term changed, as a control."""
+        if not isinstance(self.claim, str) or self.claim.count(old) != 1:
+            raise ValueError(f"{old!r} must occur exactly once in the claim's text")
+        words = f"One step, with {new} in place of {old}."
+        return replace(self, text=words, claim=self.claim.replace(old, new))
+
+
+@dataclass(frozen=True)
+class Cited:
+    """A step that is not about real numbers alone, and that the machine does not check."""
+
+    text: str
+    latex: str = ""
+
+
+Line = Checked | Cited
+
+
+@dataclass(frozen=True)
+class Proof:
+    """`control` is a step with a changed term, which the prover must refute."""
+
+    id: str
+    title: str
+    source: str
+    steps: tuple[Line, ...]
+    control: Checked
+
+
+@dataclass(frozen=True)
+class Erratum:
+    """Each of `evidence` follows from the printed statement, and must be refuted. The steps of
+    `repair` establish the repaired one. The two `latex` fields show those two statements."""
+
+    code: str
+    title: str
+    source: str
+    printed_latex: str
+    printed: str
+    evidence: tuple[Checked, ...]
+    repaired_latex: str
+    repaired: str
+    repair: tuple[Line, ...]
