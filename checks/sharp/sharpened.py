@@ -149,7 +149,8 @@ def moments(context: Context) -> list[Verdict]:
     for k in orders:
         coarse, fine = (_solved(partial(_power, k), step).value for step in (STEP, STEP / 2))
         bound = sharper.moment_constant(k).high
-        cases.append(computed(fine, 2 * (fine - coarse), bound, parameters={"k": k}, **WORST))
+        setting = {**WORST, "note": f"In the limit, stop at |y| = {sharper.stopping_level(k):.4g}."}
+        cases.append(computed(fine, 2 * (fine - coarse), bound, parameters={"k": k}, **setting))
         gaps.append(abs((2 * fine - coarse) / bound - 1))
     verdict = upper_bound(
         cases,

@@ -66,7 +66,7 @@ class Play:
             scale="the solver's table",
             stop="the solver's boundary",
             left=found.estimate,
-            left_error=found.error,
+            left_error=found.estimate - found.low,
             right=right,
             tightness=found.estimate / right,
             note=f"{found.draws:,} paths put the mean between {found.low:.5g} and {found.high:.5g}."
