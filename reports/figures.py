@@ -99,10 +99,11 @@ class Easel:
         axes = self._axes
         frame = ticks.Frame(plot)
         legend = [] if plot.field is None else [_draw_field(axes, plot.field, frame)]
-        labels = dict.fromkeys(item.label for item in plot.series if item.style != "cloud")
+        foreground = [item for item in plot.series if item.style != "cloud"] or plot.series
+        labels = dict.fromkeys(item.label for item in foreground)
         colours = {label: COLOURS[index % len(COLOURS)] for index, label in enumerate(labels)}
         for series in plot.series:
-            colour = CLOUD_COLOUR if series.style == "cloud" else colours[series.label]
+            colour = colours.get(series.label, CLOUD_COLOUR)
             _draw_series(axes, series, frame, colour)
             if series.label and (len(plot.series) > 1 or series.label != plot.y_label):
                 legend.append((series.label, series.style, colour))

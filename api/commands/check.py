@@ -159,32 +159,41 @@ def _opened(given: Iterable[Given]) -> Iterator[Given]:
 
 
 def _findings(verdicts: list[Verdict]) -> Findings:
-    witnesses: dict[str, str] = {}
-    for verdict in verdicts:
-        if verdict.witness is not None and verdict.witness.claim_file:
-            stem = re.sub(r"\W+", "-", verdict.id.lower()).strip("-")[:50] or "claim"
-            witnesses[_unused(f"{stem}-witness", witnesses)] = verdict.witness.claim_file
     return Findings(
         command="check",
         results=tuple(verdicts),
-        files={f"{name}.toml": text for name, text in witnesses.items()} | draws_file(verdicts),
-        page=Page(title=verdicts[0].title if len(verdicts) == 1 else "Do these claims hold?"),
+        files={**_witness_files(verdicts), **draws_file(verdicts)},
+        page=Page(title=_title(verdicts)),
     )
 
 
 def _sharpest_findings(answers: list[Sharpest]) -> SharpestFindings:
-    plain = _findings([answer.verdict for answer in answers])
+    verdicts = [answer.verdict for answer in answers]
+    beyond = [answer.beyond for answer in answers if answer.beyond is not None]
     summary = tuple(
         Text(text=f"{answer.verdict.title}: " * (len(answers) > 1) + answer.headline)
         for answer in answers
     )
     return SharpestFindings(
-        command=plain.command,
-        results=plain.results,
-        files=plain.files,
-        page=Page(title=plain.page.title, summary=summary),
+        command="check",
+        results=tuple(verdicts),
+        files={**_witness_files(verdicts + beyond)},
+        page=Page(title=_title(verdicts), summary=summary),
         sharpest=tuple({"id": a.verdict.id, **a.model_dump(exclude={"verdict"})} for a in answers),
     )
+
+
+def _title(verdicts: list[Verdict]) -> str:
+    return verdicts[0].title if len(verdicts) == 1 else "Do these claims hold?"
+
+
+def _witness_files(verdicts: list[Verdict]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for verdict in verdicts:
+        if verdict.witness is not None and verdict.witness.claim_file:
+            stem = re.sub(r"\W+", "-", verdict.id.lower()).strip("-")[:50] or "claim"
+            texts[_unused(f"{stem}-witness", texts)] = verdict.witness.claim_file
+    return {f"{name}.toml": text for name, text in texts.items()}
 
 
 def _unused(name: str, taken: Mapping[str, object]) -> str:
