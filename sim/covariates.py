@@ -182,7 +182,9 @@ def _gaussian_beta(a: float, lags: Any) -> Array:
 
     rho = np.array(abs(a) ** np.asarray(lags, dtype=float))
     beta, strong = rho.copy(), rho > 1e-8  # below that, β is ρ/π to the last digit that matters
-    beta[strong] = tanhsinh(on_ray, np.arccos(rho[strong]), np.pi, args=(rho[strong],)).integral
+    beta[strong] = tanhsinh(
+        on_ray, np.arccos(rho[strong]), np.pi, args=(rho[strong],), minlevel=6
+    ).integral
     return np.asarray(beta / np.pi)
 
 

@@ -1,4 +1,4 @@
-"""The checks of the martingale paper's section 4: under mixing, the random rate is the usual one."""
+"""The checks of the martingale paper's section 4: mixing makes the random rate the usual one."""
 
 from martingauge.checks.deferred import deferred
 

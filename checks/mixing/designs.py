@@ -65,11 +65,11 @@ def failure_chance(design: Design, rates: Rates, n: int) -> float:
     if design.kappa is None:
         too_many = special.bdtrc(many - 1, n, crowded) if many <= n else 0.0
         return float(special.bdtr(few - 1, n, inside) + too_many)
-    too_few = _renewal_counts(design.kappa, inside, n)[:few].sum()
-    return float(too_few + _renewal_counts(design.kappa, crowded, n)[many:].sum())
+    too_few = renewal_counts(design.kappa, inside, n)[:few].sum()
+    return float(too_few + renewal_counts(design.kappa, crowded, n)[many:].sum())
 
 
-def _renewal_counts(kappa: float, mass: float, n: int) -> Array:
+def renewal_counts(kappa: float, mass: float, n: int) -> Array:
     """The law of the number of n points that fall in a set, by conditioning on the first run."""
     lags = np.arange(n + 1)
     laws = [np.eye(n + 1)[0]]

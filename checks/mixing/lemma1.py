@@ -95,9 +95,9 @@ def judge(context: Context, designs: Sequence[Design]) -> Sequence[Verdict]:
     levels = [_within(x, "level", x.levels) for x in curves]
     check = verdict(
         slopes + levels,
-        f"In all {len(curves)} settings, with n from {min(paths):,} to {max(paths):,}, the slope is "
-        f"within {closest(slopes).decision.estimate:.1%} of −s/D once the log factor is allowed for, "
-        f"and w(H_w) ends within {closest(levels).decision.estimate:.1%} of w(h_w).",
+        f"In all {len(curves)} settings, with n from {min(paths):,} to {max(paths):,}, the slope "
+        f"is within {closest(slopes).decision.estimate:.1%} of −s/D once the log factor is allowed "
+        f"for, and w(H_w) ends within {closest(levels).decision.estimate:.1%} of w(h_w).",
         id="lemma1-slope",
         title="Lemma 1: the rate's exponent",
         statement="The median of w(H_w) falls like (n/ψ)^(−s/D), with D = 2s + τ + 1, and comes to "
@@ -105,6 +105,7 @@ def judge(context: Context, designs: Sequence[Design]) -> Sequence[Verdict]:
         source="Delattre and Gaïffas, Lemma 1",
         exhibits=(FORMULA, _plot(curves), _table(curves)),
     )
+    check = check.model_copy(update={"tightness": None})  # an equivalence has no slack
     changed = [_within(x, "slope", x.slopes / (CONTROL * x.exponent)) for x in curves]
     return check, control(check, changed, "The same slope, for an exponent that is 10% smaller.")
 

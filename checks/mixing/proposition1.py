@@ -78,6 +78,7 @@ def judge(context: Context, mixing: Mixing, more: Sequence[Exhibit] = ()) -> Seq
                 bound = coupling.sharper_route(rates, n, design.beta).failure
                 runs.append(showing.Run(design, rates, n, rate_ratios(row, rates, n), bound))
                 outcomes += _outcomes(runs[-1], level)
+    failed = sum(failures(run.ratios) for run in runs)
     largest = [run for run in runs if run.n == max(paths)]
     check = verdict(
         outcomes,
@@ -85,12 +86,13 @@ def judge(context: Context, mixing: Mixing, more: Sequence[Exhibit] = ()) -> Seq
         f"the largest n no median of w(H_w)/w(h_w) is further than "
         f"{max(abs(np.median(run.ratios) - 1) for run in largest):.1%} from 1, where the paper "
         f"allows a factor 4. The ratio left that range, or did not exist, in "
-        f"{sum(failures(run.ratios) for run in runs):,} of {sum(len(x.ratios) for x in runs):,} trials; "
-        f"the bound is vacuous in {sum(run.bound >= 1 for run in runs)} of {len(runs)} settings.",
+        f"{failed:,} of {sum(len(run.ratios) for run in runs):,} trials; the proof's "
+        f"bound is vacuous in {sum(run.bound >= 1 for run in runs)} of {len(runs)} settings.",
         id=name,
         title=f"Proposition 1, {mixing.kind} mixing",
-        statement=f"For a stationary design that is {mixing.kind}ally β-mixing, the chance that H_w "
-        "does not exist, or that w(H_w)/w(h_w) is outside [1/4, 4], is under the proof's bound.",
+        statement=f"For a stationary design that is {mixing.kind}ally β-mixing, the chance that "
+        "H_w does not exist, or that w(H_w)/w(h_w) is outside [1/4, 4], is under the proof's "
+        "bound. Where that is smaller than the draws can resolve, their resolution stands in.",
         source="Delattre and Gaïffas, Proposition 1",
         exhibits=(FORMULA, *showing.exhibits(context, name, runs), *more),
         draws={f"ratio_n{run.n}": run.ratios[:4_000] for run in showing.first_curve(runs)},

@@ -36,7 +36,8 @@ class Decision:
     """`estimate` has the standard error `error`. E X lies between `low` and `high`.
 
     `high` is a valid limit only if `certain`; otherwise it rests on the tilts. `reason` says why
-    the draws could not tell. `pilot` holds the pilot's weighted values, for diagnostics.
+    the draws could not tell. For diagnostics, `pilot` holds the pilot's weighted values, and
+    `largest` the top of the fresh ones, up to a change of scale.
     """
 
     status: Status
@@ -49,6 +50,7 @@ class Decision:
     undefined: int
     reason: str
     pilot: Array = field(repr=False, compare=False)
+    largest: Array = field(repr=False, compare=False)
 
     @classmethod
     def computed(cls, value: float, error: float, limit: float) -> Decision:
@@ -58,7 +60,7 @@ class Decision:
             "refuted" if low > limit else "supported" if high <= limit else "inconclusive"
         )
         reason = "the sides differ by less than their error" if status == "inconclusive" else ""
-        return cls(status, value, error, low, high, True, 0, 0, reason, np.empty(0))
+        return cls(status, value, error, low, high, True, 0, 0, reason, np.empty(0), np.empty(0))
 
 
 def decide(
@@ -124,9 +126,8 @@ class _Trial:
             return True
         if judge.beyond == math.inf:  # nothing can support it, so draw only if it may be refuted
             return judge.status(tally.projected(most, shift)) != "refuted"
-        level = tally.projected(count, 0.0)
-        decisive = judge.status(above) == "supported" or judge.powerful(level)
-        return decisive and not judge.doubt(level)
+        decisive = judge.status(above) == "supported" or judge.powerful(tally.projected(count, 0))
+        return decisive and not judge.doubt(tally.projected(count, -shift / 2))
 
 
 def _decision(judge: Judge, tally: Tally, pilot: Array) -> Decision:
@@ -151,6 +152,7 @@ def _decision(judge: Judge, tally: Tally, pilot: Array) -> Decision:
         tally.undefined,
         reason,
         clips.floor + clips.unit * pilot,
+        tally.largest,
     )
 
 

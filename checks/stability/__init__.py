@@ -1,4 +1,4 @@
-"""The checks of the martingale paper's section 3: Lemma 2, Theorem 2, and what follows from them."""
+"""The checks of the martingale paper's section 3: Lemma 2, Theorem 2 and their consequences."""
 
 from martingauge.checks.deferred import deferred
 

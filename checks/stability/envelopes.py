@@ -1,4 +1,4 @@
-"""Bounds on what clipping cuts off a payoff of Z = √a·|M|/(a + V), whatever the scales and the stop.
+"""Bounds on what clipping cuts off a payoff of Z = √a·|M|/(a + V), for any scales and stop.
 
 They come from Ville's inequality, and owe nothing to the theorem under test.
 """

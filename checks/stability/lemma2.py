@@ -87,8 +87,8 @@ def by_simulation(context: Context) -> Sequence[Verdict]:
     findings = try_claim(context, "lemma2-simulation", CLAIM, settings, base=1.0)
     check = verdict(
         findings.outcomes,
-        f"It held in all {len(findings.outcomes)} cases, over {len(settings)} noise laws, and every "
-        "estimate agrees with quadrature. The mean's excess over 1 was at most "
+        f"It held in all {len(findings.outcomes)} cases, over {len(settings)} noise laws, and "
+        "every estimate agrees with quadrature. The mean's excess over 1 was at most "
         f"{closest(findings.outcomes).tightness:.1%} of the bound's.",
         id="lemma2-simulation",
         title="Lemma 2, by simulation",

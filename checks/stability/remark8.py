@@ -66,8 +66,8 @@ def run(context: Context) -> Sequence[Verdict]:
         passed.outcomes + stable.outcomes,
         f"M/√V passed {top:g} on {1 - passed.outcomes[-1].decision.estimate:.0%} of paths by "
         f"V = 2^{n - 1}, though at any one time it does so on {special.ndtr(-top):.2%}. At such "
-        f"stopping times the stabilised ratio used at most {closest(stable.outcomes).tightness:.1%} "
-        "of Theorem 2's constant.",
+        "stopping times the stabilised ratio used at most "
+        f"{closest(stable.outcomes).tightness:.1%} of Theorem 2's constant.",
         id="remark8",
         title="Remark 8: M/√V is not stable",
         statement="For each level tried, M/√V has more likely than not passed it by a stated "
@@ -80,6 +80,7 @@ def run(context: Context) -> Sequence[Verdict]:
         ),
         draws=showing.draws(stable),
     )
+    check = check.model_copy(update={"tightness": None})  # the 1/2 is ours, so it has no slack
     return check, control(check, passed.controls, CONTROL_STATEMENT)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from martingauge.checks.diagnostics import diagnose
+from martingauge.checks.diagnostics import diagnose, pareto_k
 from martingauge.checks.exhibits import Plot, Series, Table
 from martingauge.checks.montecarlo.outcomes import Outcome, closest
 from martingauge.checks.stability.trials import Findings
@@ -28,18 +28,17 @@ def estimates(label: str, x: Iterable[float | str], outcomes: Sequence[Outcome])
 def shares_plot(findings: Findings, y_label: str) -> Plot:
     """How much of the bound each process uses, in its own closest case."""
     tightest = [closest(outcomes) for _, outcomes in findings.by_setting]
-    names = [f"{i}" for i in range(1, len(tightest) + 1)]
+    numbers = range(1, len(tightest) + 1)
     y = np.array([outcome.tightness for outcome in tightest])
     bars = np.array([2 * x.decision.error / (x.limit - x.base) for x in tightest])
     return Plot(
         title="The share of the bound that each process reaches",
         x_label="process, as numbered in the table",
         y_label=y_label,
-        x_scale="category",
         y_scale="log",
         series=(
-            Series(label="bound", x=names, y=np.ones(len(y)), style="dashed"),
-            Series(label="simulated", x=names, y=y, low=y - bars, high=y + bars, style="points"),
+            Series(label="bound", x=numbers, y=np.ones(len(y)), style="dashed"),
+            Series(label="simulated", x=numbers, y=y, low=y - bars, high=y + bars, style="points"),
         ),
         caption=BARS,
     )
@@ -49,32 +48,25 @@ def diagnostics_table(findings: Findings) -> Table:
     rows = []
     for index, (setting, outcomes) in enumerate(findings.by_setting, 1):
         outcome = closest(outcomes)
-        found, pilot = outcome.decision, diagnose(outcome.decision.pilot)
-        rows.append(
-            (
-                f"{index}. {setting.label}",
-                found.draws,
-                found.estimate,
-                found.high,
-                outcome.limit,
-                pilot.standard_error,
-                pilot.pareto_k,
-            )
-        )
+        found = outcome.decision
+        sides = (x - outcome.base for x in (found.estimate, found.high, outcome.limit))
+        doubts = (diagnose(found.pilot).standard_error, pareto_k(found.largest))
+        rows.append((f"{index}. {setting.label}", found.draws, *sides, *doubts))
+    less = " less 1" if findings.outcomes[0].base else ""
     return Table(
-        title="Each process in its closest case",
+        title=f"Each process in its closest case: the two sides{less}",
         columns=(
             "Process",
             "Paths",
             "Estimate",
             "Upper limit",
             "Bound",
-            "Pilot's error",
+            "Pilot's s.e.",
             "Pareto k",
         ),
         rows=tuple(rows),
-        caption="The last two columns are ArviZ's, from the pilot's draws. Pareto k is left out "
-        "where the largest values are tied. It can cast doubt on a tail, but never vouch for one.",
+        caption="The last two columns are ArviZ's. Pareto k is left out where the largest values "
+        "are tied. It counts only where no bound on the tail is known, and then only as a veto.",
     )
 
 

@@ -38,7 +38,7 @@ from martingauge.theory.paper import tails
 EVENT = "sqrt(a)*abs(M)/(a + V) >= x"
 BOUNDS = {2: "(1 + c)*exp(-lambda*x**2)", 1: "(1 + c)/cosh(lambda*x)"}
 WORDS = {2: "(1 + c)·exp(−λx²)", 1: "(1 + c′)/cosh(λx)"}
-#: The law, its chance that one jump has Z = |ζ|/2 ≥ x, and levels, of which the control has the first.
+#: The law, the chance that one jump has Z = |ζ|/2 ≥ x, and levels. The first is the control's.
 JUMPS = {
     2: ("normal", lambda x: 2 * special.ndtr(-2 * x), (2.9, 1.5, 8, 0.5, 2.2, 3.5, 13, 18.6)),
     1: ("laplace", lambda x: math.exp(-2 * x), (9.3, 3, 20, 1, 6, 12, 30, 47)),
@@ -46,7 +46,7 @@ JUMPS = {
 #: The law, a, and the levels.
 PASSAGES = {
     2: (("normal", 40.0, (1, 2, 3, 8, 18.6)), ("rademacher", 600.0, (4, 13))),
-    1: (("laplace", 40.0, (1, 3, 5, 15, 47)),),
+    1: (("laplace", 40.0, (1, 3, 5, 8, 15)),),
 }
 SHOWN = 1e-12
 
@@ -129,7 +129,7 @@ def tail_headline(findings: Findings) -> str:
     headline = (
         f"It held in all {len(outcomes)} cases, down to a bound of "
         f"{min(x.limit for x in outcomes):.0e}, with n up to "
-        f"{max(x.n for x, _ in findings.by_setting):,}. Wherever the bound is under 1, the true "
+        f"{max(x.n for x, _ in findings.by_setting):,}. Wherever the bound is under 1, the estimated "
         f"chance is at most {closest(outcomes).tightness:.0e} of it."
     )
     if rarest is None:
@@ -154,7 +154,7 @@ def tail_plot(outcomes: Sequence[Outcome], y_label: str) -> Plot:
         y_label=y_label,
         y_scale="log",
         series=tuple(series),
-        caption=f"Chances under {SHOWN:g} were estimated too, and lie below the figure. {showing.BARS}",
+        caption=f"Chances under {SHOWN:g} were estimated too, but are not shown. {showing.BARS}",
     )
 
 

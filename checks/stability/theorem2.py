@@ -108,14 +108,14 @@ def settings(context: Context, alpha: int) -> list[Setting]:
         steps = len(worst.rule.lattice.variances) - 1
         martingale = Martingale(noise, worst.rule)
         found.append(Setting(martingale, "worst rule", "worst rule", steps, [first, *others]))
-    found.append(_one_jump(law(WORST_LAWS[alpha][0]), alpha))
+    found.append(one_jump(law(WORST_LAWS[alpha][0]), alpha))
     for name, scale, stop, level in PROCESSES[alpha]:
         martingale = rules.martingale(law(name), scale, stop, level)
         found.append(Setting(martingale, scale, stop, n, points(law(name), alpha, [1.0, 10.0, n])))
     return found
 
 
-def _one_jump(noise: Law, alpha: int) -> Setting:
+def one_jump(noise: Law, alpha: int) -> Setting:
     (z, chances), payoff = quadrature(noise), claim(alpha).problem.payoffs[0]
     known = [
         replace(
@@ -138,8 +138,8 @@ def judge(
     tightest = closest(findings.outcomes)
     check = verdict(
         findings.outcomes,
-        f"It held in all {showing.extent(findings)}. The constant is at least "
-        f"{1 / tightest.tightness:.2g} times what any of them needs, the worst rule included.",
+        f"It held in all {showing.extent(findings)}. The constant is about "
+        f"{1 / tightest.tightness:.2g} times what the hardest of them needs.",
         id=name,
         title=f"Theorem 2, α = {alpha}",
         statement=STATEMENTS[alpha],

@@ -26,7 +26,7 @@ from martingauge.theory.language.printing import latex
 from martingauge.theory.laws import Law
 from martingauge.theory.paper import moments
 
-#: A control is 11% under the truth. Draws enough to find 7% nine times in ten all but never miss it.
+#: The truth is 11% over a control. Draws that find 7% nine times in ten all but never miss that.
 CONTROL_MARGIN = 0.07
 CONTROL_STATEMENT = "The same bound, set 10% under a value known by other means."
 STATISTICS = ("M", "V")
@@ -88,7 +88,7 @@ def try_claim(
     base: float = 0.0,
     floor: float = 0.0,
 ) -> Findings:
-    """The claim bounds one mean or chance. Its payoff is at least `floor`, and `base` at no noise."""
+    """The claim bounds one mean or chance. Its payoff is at least `floor`, and `base` at M = 0."""
     (term,), (payoff,) = claim.problem.terms, claim.problem.payoffs
     chance, findings = term.op == "P", Findings()
     sizes = context.by_effort(

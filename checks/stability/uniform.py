@@ -57,8 +57,8 @@ def mean(context: Context) -> Sequence[Verdict]:
     findings = try_claim(context, "uniform-in-a-mean", claim, settings, base=1.0, floor=1.0)
     check = verdict(
         findings.outcomes,
-        f"It held in all {showing.extent(findings)}. The bound's excess over 1 is at least "
-        f"{1 / closest(findings.outcomes).tightness:.0f} times the mean's.",
+        f"It held in all {showing.extent(findings)}. The bound's excess over 1 is about "
+        f"{1 / closest(findings.outcomes).tightness:.0f} times the largest mean's.",
         id="uniform-in-a-mean",
         title="Uniform in a: the mean (28)",
         statement="Under Theorem 2's assumptions with α = 2, the mean of the largest "

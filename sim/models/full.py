@@ -5,18 +5,22 @@ that carries the state. Otherwise the steps are written out, as `step 1::name` a
 way the model has a log density, and the state is a `Deterministic` that is frozen after the stop.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import get_mode
-from pytensor.graph.replace import graph_replace, vectorize_graph
+from pytensor.graph.basic import clone_get_equiv
+from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
 
 from martingauge.sim.models.graph import StepGraph, data, is_random, next_state, trace
 from martingauge.sim.steps import StepModel, Values
+from martingauge.theory.errors import InputError
 
 
 def full_model(definition: StepModel, n: int) -> Any:
@@ -37,7 +41,7 @@ def full_model(definition: StepModel, n: int) -> Any:
 
 def _written_out(definition: StepModel, params: Values, start: Values, n: int) -> Values:
     rows: list[Values] = []
-    values, stopped = start, pt.as_tensor(False)
+    values, stopped = start, pt.as_tensor(np.False_)
     for time in range(1, n + 1):
         with pm.Model(f"step {time}"):
             after, stop = next_state(definition, params, {name: values[name] for name in start})
@@ -54,7 +58,7 @@ def _scanned(graph: StepGraph, moving: set[Any], n: int) -> Values:
     fixed = {old: graph.start[name] for name, old in graph.before.items() if old not in moving}
     over_time = {}
     for draw in graph.draws:
-        vector = change_dist_size(graph_replace(draw, fixed, strict=False), (n,), expand=True)
+        vector = change_dist_size(_replaced([draw], fixed)[0], (n,), expand=True)
         over_time[draw] = model.register_rv(vector, draw.name, dims=None if draw.ndim else "time")
     # A value that only the step's draws decide is computed before the scan, so pm.do can set it.
     for name, value in graph.after.items():
@@ -75,16 +79,17 @@ def _scanned(graph: StepGraph, moving: set[Any], n: int) -> Values:
         past = {graph.before[x]: v for x, v in zip(carried, old, strict=True) if x in graph.before}
         swaps = {**fixed, **now, **past}
         outputs = [graph.stop, *(graph.after[name] for name in carried)]
-        stop, *new = graph_replace([x.copy() for x in outputs], swaps, strict=False)
+        stop, *new = _replaced(outputs, swaps)
         return [stopped | stop, *(pt.switch(stopped, *pair) for pair in zip(old, new, strict=True))]
 
     first = [graph.start[x] if x in graph.start else _zeros(graph, x) for x in carried]
     paths = pytensor.scan(
         step,
         sequences=list(over_time.values()),
-        outputs_info=[pt.as_tensor(False), *first],
+        outputs_info=[pt.as_tensor(np.False_), *first],
         n_steps=n,
-        mode=get_mode(None).excluding("inplace"),  # with it, PyTensor 2.38 mixes up vector states
+        # With in-place rewrites, PyTensor 2.38's numba scan mixes up several vector states.
+        mode=get_mode(None).excluding("inplace") if any(x.ndim for x in first) else None,
         return_updates=False,
     )
     return dict(zip(carried, paths[1:], strict=True)) if carried else {}
@@ -93,10 +98,12 @@ def _scanned(graph: StepGraph, moving: set[Any], n: int) -> Values:
 def _zeros(graph: StepGraph, name: str) -> Any:
     """A stand-in, at time 0, for a value that is recorded but is no part of the state."""
     value = graph.after[name]
-    if not value.ndim:
-        return pt.zeros((), dtype=value.dtype)
-    start = {old: graph.start[state] for state, old in graph.before.items()}
-    shape = pm.pytensorf.constant_fold(
-        [graph_replace(value, start, strict=False).shape], raise_not_constant=False
-    )[0]
-    return pt.zeros(tuple(shape), dtype=value.dtype)
+    if None in value.type.shape:
+        raise InputError(f"{name!r} has no fixed shape; give it a start, as a part of the state.")
+    return pt.zeros(value.type.shape, dtype=value.dtype)
+
+
+def _replaced(outputs: Sequence[Any], swaps: Mapping[Any, Any]) -> list[Any]:
+    """Copies of `outputs` that use the very variables in `swaps`, and look no further back."""
+    copies = clone_get_equiv(list(swaps), outputs, False, False, memo=dict(swaps))
+    return [copies[output] for output in outputs]

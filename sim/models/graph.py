@@ -39,7 +39,11 @@ def is_random(variable: Any) -> bool:
 
 def data(definition: StepModel) -> Values:
     """The parameters, as `pm.Data` of the current model."""
-    return {name: pm.Data(name, np.asarray(value)) for name, value in definition.params.items()}
+    params = {}
+    for name, value in definition.params.items():  # pm.Data takes NaN only as a later value
+        params[name] = variable = pm.Data(name, np.zeros_like(value))
+        variable.set_value(np.asarray(value, dtype=variable.dtype))
+    return params
 
 
 def first_state(definition: StepModel, params: Values) -> Values:
@@ -55,9 +59,9 @@ def next_state(definition: StepModel, params: Values, state: Values) -> tuple[Va
         value = _widened(given)
         if name in state and value.ndim != state[name].ndim:
             raise InputError(f"the step changes the shape of {name!r}; start it with that shape.")
-        if name in state and value.dtype == "float64" != state[name].dtype:
-            raise InputError(f"{name!r} starts whole but the step makes it real; write 0.0 for 0.")
-        after[name] = value.astype(state[name].dtype) if name in state else value
+        after[name] = (
+            value.astype("float64") if state.get(name, value).dtype == "float64" else value
+        )
     stop = definition.stop({**params, **after}) if definition.stop else 0
     return after, pt.gt(stop, 0)
 
@@ -65,10 +69,14 @@ def next_state(definition: StepModel, params: Values, state: Values) -> tuple[Va
 def trace(definition: StepModel, params: Values) -> StepGraph:
     """The start joins the current model, and the step is traced in a model of its own."""
     start = first_state(definition, params)
-    before = {name: value.type(name) for name, value in start.items()}
-    with pm.Model(model=None) as scratch:
-        after, stop = next_state(definition, params, before)
-    return StepGraph(start, before, after, stop, scratch.free_RVs)
+    while True:
+        before = {name: value.type(name) for name, value in start.items()}
+        with pm.Model(model=None) as scratch:
+            after, stop = next_state(definition, params, before)
+        if all(after[name].dtype == value.dtype for name, value in start.items()):
+            return StepGraph(start, before, after, stop, scratch.free_RVs)
+        # A state that starts at a whole number, such as 0, has become real.
+        start = {name: value.astype(after[name].dtype) for name, value in start.items()}
 
 
 def _widened(value: Any) -> Any:

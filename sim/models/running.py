@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pymc as pm
+from pytensor import config
 from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorConstant, TensorType
@@ -17,13 +18,13 @@ from martingauge.sim.steps import Runner, StepModel
 
 def source(definition: StepModel, names: Sequence[str], inputs: Sequence[str]) -> str:
     """The loop whose constants and tables are the parameters named in `inputs`."""
-    with pm.Model(model=None):
+    with pm.Model(model=None), config.change_flags(floatX="float64"):
         params = data(definition)
         return translate(trace(definition, params), names, [params[name] for name in inputs])
 
 
 def traced(definition: StepModel) -> StepGraph:
-    with pm.Model(model=None):
+    with pm.Model(model=None), config.change_flags(floatX="float64"):
         return trace(definition, data(definition))
 
 
