@@ -8,13 +8,14 @@ import logging
 import re
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from martingauge.checks.exhibits import Exhibit, Formula, Plot
+from martingauge.checks.verdict import Verdict
 from martingauge.reports import wording
 from martingauge.reports.mathml import typeset
 from martingauge.reports.outline import outline, tally
@@ -67,7 +68,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        opens_with_formula=lambda verdict: any(e.kind == "formula" for e in verdict.exhibits[:1]),
+        leading_formulas=_leading_formulas,
         words=wording,
         typeset=typeset,
         tally=tally,
@@ -82,6 +83,11 @@ def _as_mathematics(text: str) -> Markup:
     """c_λ with its λ lowered, and 2e-08 as a power of ten."""
     text = EXPONENT.sub(lambda match: f"×{wording.power_of_ten(int(match[1]))}", text)
     return Markup(SUBSCRIPT.sub(r"\1<sub>\2</sub>", str(escape(text))))
+
+
+def _leading_formulas(verdict: Verdict) -> int:
+    """How many of the first exhibits are formulas, which belong with the statement."""
+    return len(list(takewhile(lambda exhibit: exhibit.kind == "formula", verdict.exhibits)))
 
 
 def _runs(exhibits: Sequence[Exhibit]) -> list[list[Exhibit]]:

@@ -30,7 +30,8 @@ class Stranger:
         self.home, self.environment = home, home / "environment"
         programs = self.environment / "bin"
         succeed(UV, "venv", "--python", sys.executable, self.environment)
-        (programs / "git").symlink_to(shutil.which("git"))
+        for tool in ("git", "basename", "sed", "uname"):  # git's own scripts call the others
+            (programs / tool).symlink_to(shutil.which(tool))
         install = [UV, "pip", "install", "--python", programs / "python", requirement]
         succeed(*install, cwd=home, env=os.environ | {"PATH": str(programs)})
         self._variables = {"PATH": str(programs), "HOME": str(home)}
