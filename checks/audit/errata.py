@@ -6,7 +6,9 @@ from martingauge.checks.audit.steps import decided_by, decided_by_all, exhibits_
 from martingauge.checks.context import Check, Context
 from martingauge.checks.exhibits import Formula
 from martingauge.checks.verdict import Verdict
-from martingauge.theory.proofs import Erratum
+from martingauge.theory.proofs import Cited, Erratum
+
+CITED = " (The algebra is machine-checked; the probabilistic step is cited.)"
 
 
 def erratum_check(erratum: Erratum) -> Check:
@@ -18,6 +20,11 @@ def _run(erratum: Erratum, name: str, context: Context) -> list[Verdict]:
     title, evidence = f"{erratum.code}. {erratum.title}", erratum.evidence
     # Every piece of evidence must stand: one that is not refuted decides the verdict.
     decisive = min(evidence, key=lambda step: status_of(step) == "refuted")
+    fields = decided_by(decisive)
+    if witness := fields["witness"]:
+        note = " ".join(decided_by(step)["headline"] for step in evidence[1:])
+        fields["witness"] = witness.model_copy(update={"note": note})
+    cited = any(isinstance(line, Cited) for line in erratum.repair)
     return [
         Verdict(
             id=name,
@@ -29,13 +36,13 @@ def _run(erratum: Erratum, name: str, context: Context) -> list[Verdict]:
                 Formula(latex=erratum.printed_latex),
                 *exhibits_of("What the printed form implies", evidence),
             ),
-            **decided_by(decisive),
+            **fields,
         ),
         Verdict(
             id=f"{name}-control",
             title=f"{title}, repaired",
             source=erratum.source,
-            statement=erratum.repaired,
+            statement=erratum.repaired + CITED * cited,
             exhibits=(
                 Formula(latex=erratum.repaired_latex),
                 *exhibits_of("The repair", erratum.repair),

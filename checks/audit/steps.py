@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, Literal
 
-from martingauge.checks.exhibits import Exhibit, Formula, Step, Steps
+from martingauge.checks.exhibits import Cell, Exhibit, Formula, Step, Steps, Text
 from martingauge.checks.verdict import Method, Witness
 from martingauge.theory.language.printing import GREEK, number_text
 from martingauge.theory.proofs.steps import Checked, Cited, Line, typeset
@@ -33,12 +34,20 @@ def status_of(step: Checked) -> Literal["proved", "refuted", "inconclusive"]:
     return "inconclusive" if status == "undefined" else status
 
 
+def _cell(value: Fraction) -> Cell:
+    """A number if its decimal form is exact, and else the fraction as text."""
+    return float(value) if Fraction(str(float(value))) == value else number_text(value)
+
+
 def witness_of(step: Checked) -> Witness | None:
     finding = step.finding
     if finding.status != "refuted":
         return None
-    point = {readable(name): number_text(value) for name, value in finding.point.items()}
-    return Witness(parameters=point, left=finding.left, right=finding.right)
+    return Witness(
+        parameters={readable(name): _cell(value) for name, value in finding.point.items()},
+        left=finding.left,
+        right=finding.right,
+    )
 
 
 def decided_by(step: Checked) -> dict[str, Any]:
@@ -94,8 +103,6 @@ def exhibits_of(title: str, lines: Sequence[Line]) -> tuple[Exhibit, ...]:
         for name, meaning in line.abbreviations.items()
     )
     rows = [list(meanings)[start : start + 3] for start in range(0, len(meanings), 3)]
-    notation = [
-        Formula(latex=r", \qquad ".join(row), caption="" if row != rows[-1] else "Notation.")
-        for row in rows
-    ]
-    return (*notation, Steps(title=title, steps=tuple(map(_shown, lines))))
+    heading = [Text(text="The steps use these abbreviations.")] if rows else []
+    notation = [Formula(latex=r", \qquad ".join(row)) for row in rows]
+    return (*heading, *notation, Steps(title=title, steps=tuple(map(_shown, lines))))

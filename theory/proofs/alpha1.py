@@ -83,7 +83,7 @@ PROOF = Proof(
             variables(η="[0, 1]", y="(-oo, oo)"),
         ),
         Checked(
-            "Lemma 3's bound grows with A, so each drift is at most the theorem's constant times w.",
+            "Lemma 3's bound grows with A, so each drift is at most a constant times w.",
             "exp(A*η)*cosh(2*log(2) + 2*A) <= exp(B)*cosh(2*log(2) + 2*B)",
             variables(A="[0, oo)", B="[A, oo)", η="[0, 1]"),
         ),

@@ -16,10 +16,12 @@ from itertools import combinations
 
 from martingauge.theory.language import Node, exact
 from martingauge.theory.language.exact import Exact
-from martingauge.theory.prover.algebra.factors import vanishes
+from martingauge.theory.prover.algebra.calculus import derivative
+from martingauge.theory.prover.algebra.factors import numerator, vanishes
 from martingauge.theory.prover.algebra.functions import Stuck, Unsigned
-from martingauge.theory.prover.algebra.terms import Rational, Term, constant, derivative, variable
+from martingauge.theory.prover.algebra.terms import Rational, Term, constant, variable
 from martingauge.theory.prover.analysis.boxes import Box, Range
+from martingauge.theory.prover.analysis.branching import dip
 from martingauge.theory.prover.analysis.cuts import Piece, cut_at, parts_of, pieces, pyramids, rays
 from martingauge.theory.prover.analysis.enclosures import (
     Point,
@@ -39,6 +41,7 @@ from martingauge.theory.prover.work import at_most, current, spend
 CELL_WORK = 40_000
 MAX_CUTS = 40
 MAX_HALVINGS = 400
+SIDES: tuple[Side, Side] = ("left", "right")
 
 
 class Unproved(Exception):
@@ -107,7 +110,8 @@ class Cover:
                 raise Unproved(cell.at(cell.middle)) from None
 
     def _visit(self, cell: Cell) -> list[Cell]:
-        reader, open_conditions = Reader(cell.box, cell.coordinates), []
+        reader = Reader(cell.box, cell.coordinates)
+        open_conditions: list[Node] = []
         for place, condition in enumerate(cell.conditions):
             try:
                 if not reader.holds(condition):
@@ -138,7 +142,7 @@ class Cover:
                     return found
         if cell.gap is None:
             sides = []
-            for side, node in zip(("left", "right"), claim.args, strict=True):
+            for side, node in zip(SIDES, claim.args, strict=True):
                 try:
                     sides.append(reader.value(node))
                 except Undefined as error:
@@ -174,6 +178,8 @@ class Cover:
                     return []
         if self._by_spans(cell):
             return []
+        if depth % 8 == 3 and op != "==" and (lowest := dip(gap, box)):
+            return self._false(cell, lowest)
         for curve in self._seams(gap, box, strict) if cell.cuts < MAX_CUTS else ():
             if found := self._cut(cell, Unsigned(curve)):
                 return found
@@ -185,15 +191,15 @@ class Cover:
             return []
         with at_most(CELL_WORK), suppress(Stuck):
             for piece in rays(cell.box, gap.names):
-                flat = replace(
-                    cell.on(piece), gap=functions_on(piece.box).substitute(gap, piece.change)
-                )
-                if len(
-                    {x for part in parts_of(flat.gap) if len(part) > 1 for x in part.names}
-                ) < len(gap.names):
-                    return [replace(flat, cuts=cell.cuts + 1)]
+                common, flat = numerator(functions_on(piece.box).substitute(gap, piece.change))
+                positive = enclosure(piece.box).span(Term.of(common)).low >= 0
+                if positive and not strict and len(flat.names) < len(gap.names):
+                    return [replace(cell.on(piece), gap=flat)]
             if not strict and not cell.conditions and len(cell.halvings) >= len(gap.names):
-                return [replace(cell.on(piece), rescaled=True) for piece in pyramids(gap, cell.box)]
+                return [
+                    replace(cell.on(piece), rescaled=True, halvings=())
+                    for piece in pyramids(gap, cell.box)
+                ]
         return []
 
     def _seams(self, gap: Term, box: Box, strict: bool) -> Iterator[Term]:

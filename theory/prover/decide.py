@@ -1,4 +1,4 @@
-"""The order of attack: a short attempt at a proof, a search for a counterexample, a long attempt."""
+"""The order of attack: a short try at a proof, a search for a counterexample, a long try."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ from martingauge.theory.prover.statement import Cases, Hint, Statement, Substitu
 from martingauge.theory.prover.stronger import substituted, without_factorials, without_floors
 from martingauge.theory.prover.work import OutOfWork, at_most, budget, current, spend
 
-DEFAULT_WORK = 3_000_000
+DEFAULT_WORK = 2_000_000
 RELATIONS = ("<", "<=", ">", ">=", "==")
 PROVED = {
     "symbolic": "It holds on the whole domain, by exact algebra and calculus.",

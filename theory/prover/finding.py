@@ -14,10 +14,11 @@ Side = Literal["left", "right", "where"]
 class Finding:
     """`reason` says in a sentence what was found.
 
-    A refutation has a `point` in the domain, with the sides' values there. `undefined` has a point
-    and the `side` that has no value; `where` stands for the ranges and the condition. The point is
-    exact unless it is marked `approximate`, as for a pole at √2. `boxes` counts the uses of ball
-    arithmetic, and `work` is what was spent of the limit.
+    A refutation has a `point` in the domain, with the sides' values there. `undefined` has a point,
+    the `side` that has no value (`where` stands for the ranges and the condition) and the `cause`,
+    such as "log(1 + x) has no value for x <= -1". The point is exact unless it is marked
+    `approximate`, as for a pole at √2. `boxes` counts the uses of ball arithmetic, and `work` is
+    what was spent of the limit.
     """
 
     status: Literal["proved", "refuted", "undefined", "inconclusive"]
@@ -27,6 +28,7 @@ class Finding:
     left: float | None = None
     right: float | None = None
     side: Side | None = None
+    cause: str = ""
     approximate: bool = False
     boxes: int = 0
     work: int = 0

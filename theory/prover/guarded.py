@@ -9,9 +9,8 @@ from collections.abc import Callable, Mapping
 
 from flint import fmpq
 
-from martingauge.theory.language import Node, exact
+from martingauge.theory.language import Node, exact, spans
 from martingauge.theory.language.exact import EXACT, MAYBE, NO, UNDEFINED, YES, Exact
-from martingauge.theory.language.spans import Span
 from martingauge.theory.prover.algebra.functions import Stuck
 from martingauge.theory.prover.work import spend
 
@@ -34,8 +33,8 @@ def _has_power(a: Exact, b: Exact) -> bool:
     return _above(a) or (_at_least(a) and _at_least(b))
 
 
-def _has_binomial(n: Exact, k: Exact) -> bool:
-    return _above(n, -1)
+def _has_factorial(n: Exact, k: Exact = NO) -> bool:
+    return _above(n, -1) or not spans.ball(exact.span(n)).contains_integer()
 
 
 DOMAINS: dict[str, Callable[..., bool]] = {
@@ -43,9 +42,9 @@ DOMAINS: dict[str, Callable[..., bool]] = {
     "**": _has_power,
     "log": _above,
     "sqrt": _at_least,
-    "factorial": lambda a: _above(a, -1),
+    "factorial": _has_factorial,
     "logfactorial": lambda a: _above(a, -1),
-    "binomial": _has_binomial,
+    "binomial": _has_factorial,
     "xlogy": lambda x, y: exact.surely_not(x) or _above(y),
     "kl": lambda *args: all(_at_least(a) and _at_least(YES, a) for a in args),
 }
@@ -56,12 +55,10 @@ def _guarded(op: str) -> Callable[..., Exact]:
         result = EXACT.operations[op](*args)
         if any(arg is UNDEFINED for arg in args):
             return UNDEFINED
-        if DOMAINS[op](*args):
-            if result is UNDEFINED:
-                raise Stuck
-        elif result is not UNDEFINED or (op == "xlogy" and not _nonzero(args[0])):
-            if op != "factorial" or isinstance(args[0], Span):
-                raise Stuck
+        if DOMAINS[op](*args) == (result is UNDEFINED):
+            raise Stuck
+        if result is UNDEFINED and op == "xlogy" and not _nonzero(args[0]):
+            raise Stuck
         return result
 
     return operation

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
-from martingauge.theory.language import Apply, Node, Number, exact
+from martingauge.theory.language import Apply, Node, Number, exact, substitute
 from martingauge.theory.language.exact import UNDEFINED, Exact
 from martingauge.theory.language.spans import INF, Span
 from martingauge.theory.prover.cells import Unproved
@@ -68,12 +68,15 @@ def _restricted(statement: Statement, limits: Limits) -> Statement:
     for each in statement.over:
         if each.integer:
             conditions += each.conditions()
-            each = Variable(each.name, *map(_end, limits[each.name]))
+            low, high = map(_end, limits[each.name])
+            each = Variable(each.name, low, high)
         over.append(each)
     where = statement.where
     for condition in reversed(conditions):
         where = Apply("and", (condition, where)) if where else condition
-    return replace(statement, over=tuple(over), where=where)
+    fixed = {name: _end(low) for name, (low, high) in limits.items() if low == high}
+    claim = Apply(statement.claim.op, tuple(substitute(a, fixed) for a in statement.claim.args))
+    return replace(statement, claim=claim, over=tuple(over), where=where)
 
 
 def _parts(low: float, high: float) -> list[tuple[float, float]]:
@@ -121,7 +124,7 @@ def over_integers(
             continue
         size = _size(limits)
         if size > 1:
-            with at_most(TRIAL_WORK * effort), suppress(Unproved):
+            with at_most(effort * int(min(TRIAL_WORK, 2000 * size))), suppress(Unproved):
                 over_reals(_restricted(statement, limits))
                 continue
         if listable and size * (statement.claim.size + 5) <= LISTED_WORK:

@@ -12,20 +12,21 @@ from typing import Literal
 
 from flint import ctx, fmpq
 
-from martingauge.theory.language import Apply, Node, exact
+from martingauge.theory.language import Apply, Node, exact, names, spans
 from martingauge.theory.language.exact import UNDEFINED, Exact
-from martingauge.theory.language.printing import text
+from martingauge.theory.language.printing import number_text, text
 from martingauge.theory.language.spans import Ball
 from martingauge.theory.language.tree import walk
+from martingauge.theory.prover.algebra.calculus import derivative
 from martingauge.theory.prover.algebra.functions import Stuck
-from martingauge.theory.prover.algebra.terms import constant
-from martingauge.theory.prover.analysis.boxes import Box, simplest
+from martingauge.theory.prover.algebra.terms import Term, constant, variable
+from martingauge.theory.prover.analysis.boxes import Box, Range, simplest
 from martingauge.theory.prover.analysis.enclosures import PRECISIONS
 from martingauge.theory.prover.finding import Finding, Settled, Side, place
 from martingauge.theory.prover.guarded import truth
 from martingauge.theory.prover.reading import Reader, Undefined
 from martingauge.theory.prover.statement import Statement
-from martingauge.theory.prover.work import budget, current, spend
+from martingauge.theory.prover.work import OutOfWork, budget, current, spend
 
 Point = Mapping[str, Fraction]
 Standing = Literal["holds", "outside", "unknown", "fails", "left", "right", "where"]
@@ -87,25 +88,23 @@ def standing(statement: Statement, point: Point) -> Standing:
 
 
 def _roundings(value: Fraction) -> Iterator[Fraction]:
-    """Numbers near `value`, the roundest first."""
-    yield from map(Fraction, (0, 1, -1, 2, -2) if value >= 0 else (0, -1, 1, -2, 2))
-    yield Fraction(1, 2)
-    if value:
-        size = math.floor(math.log10(abs(value.numerator)) - math.log10(value.denominator))
-        steps = sorted(range(1, size) if size > 0 else range(size + 1, 0), key=abs)
-        for step in steps[:: 1 + len(steps) // 40]:
-            yield Fraction(10) ** step * (1 if value > 0 else -1)
-        for digits in range(45):
-            unit = Fraction(10) ** (size - digits)
-            below = value // unit * unit
-            yield from sorted({below, below + unit}, key=lambda near: abs(near - value))
-            if digits > 1:
-                yield value.limit_denominator(10 ** (digits // 2))
+    """Numbers that might stand for `value`, the roundest first."""
+    sign = -1 if value < 0 else 1
+    yield from (sign * Fraction(k) for k in (0, 1, -1, 2, -2, "1/2", 3, 4, 5))
+    size = _size(value)
+    steps = range(1, size + 1) if size > 0 else range(-1, size - 1, -1)
+    for step in steps[:: 1 + len(steps) // 30]:
+        yield from (sign * k * Fraction(10) ** step for k in (1, 2, 5))
+    for digits in range(45):
+        unit = Fraction(10) ** (size - digits)
+        below = value // unit * unit
+        yield from sorted((below, below + unit), key=lambda near: abs(near - value))
+        if digits == 2:
+            yield value.limit_denominator(12)
 
 
-def _to_digits(value: Fraction, digits: int) -> Fraction:
-    size = math.log10(abs(value.numerator) or 1) - math.log10(value.denominator)
-    return round(value, digits - 1 - math.floor(size))
+def _size(value: Fraction) -> int:
+    return math.floor(math.log10(abs(value.numerator) or 1) - math.log10(value.denominator))
 
 
 def _rounded(statement: Statement, point: Point, fault: Standing) -> Point:
@@ -115,7 +114,7 @@ def _rounded(statement: Statement, point: Point, fault: Standing) -> Point:
         return current().spent < ROUNDING_WORK and standing(statement, candidate) == fault
 
     together = [dict.fromkeys(point, Fraction(k)) for k in (0, 1)]
-    together += [{k: _to_digits(v, digits) for k, v in point.items()} for digits in range(1, 7)]
+    together += [{k: round(v, digits - _size(v)) for k, v in point.items()} for digits in range(6)]
     point = next(filter(still, together), point)
     for name in [*point, *point]:
         for value in _roundings(point[name]):
@@ -125,24 +124,58 @@ def _rounded(statement: Statement, point: Point, fault: Standing) -> Point:
     return point
 
 
+def _region(node: Node) -> str:
+    """Where a logarithm or a root has no value, solved for the variable if that is linear."""
+    if not isinstance(node, Apply) or node.op not in ("log", "sqrt") or not names(node):
+        return ""
+    inner, end = node.args[0], "=" * (node.op == "log")
+    name, *others = names(inner)
+    with suppress(Stuck, Undefined):
+        if not others:
+            term = Reader(Box(((name, Range()),)), {name: variable(name)}).value(inner)
+            if isinstance(term, Term) and (slope := derivative(term, name).rational):
+                root = (variable(name) - term.scaled(1 / slope)).rational
+                if root is not None:
+                    bound = number_text(Fraction(int(root.p), int(root.q)))
+                    return f"{name} {'<' if slope > 0 else '>'}{end} {bound}"
+    return f"{text(inner)} <{end} 0"
+
+
 def undefined(side: Side, node: Node, point: Point, approximate: bool = False) -> Finding:
-    reason = f"{SIDES[side]} is undefined{place(point, approximate)}: {text(node)} has no value."
-    return Finding("undefined", reason, point=point, side=side, approximate=approximate)
+    region = ""
+    with budget(ROUNDING_WORK), suppress(OutOfWork):
+        region = _region(node)
+    cause = f"{text(node)} has no value{f' for {region}' if region else ''}"
+    reason = f"{SIDES[side]} is undefined{place(point, approximate)}: {cause}."
+    return Finding(
+        "undefined", reason, point=point, side=side, approximate=approximate, cause=cause
+    )
+
+
+def _digits(value: Exact) -> str:
+    """Six digits, also of a number that is too small or too large for a float."""
+    near, ball = exact.to_float(value), spans.ball(exact.span(value))
+    fits = 1e-300 < abs(near) < 1e300 or ball.contains(0) or not ball.is_finite()
+    return f"{near:.6g}" if fits else str(ball.str(6, radius=False))
 
 
 def _refutation(claim: Apply, point: Point) -> Finding:
-    with ctx.workprec(PRECISIONS[1]):
+    with ctx.workprec(PRECISIONS[1] * 2):
         sides = [exact.EXACT.evaluate(side, _values(point)) for side in claim.args]
-        left, right = map(exact.to_float, sides)
-        gap = exact.to_float(exact.subtract(*sides))
-    shown = f"the left side is {left:.6g} and the right side is {right:.6g}"
-    if f"{left:.6g}" == f"{right:.6g}" and math.isfinite(left):
+        left, right, gap = map(_digits, (*sides, exact.subtract(*sides)))
+    shown = f"the left side is {left} and the right side is {right}"
+    if left == right:
         tie = exact.surely(_truth(Apply("==", claim.args), point))
-        shown = f"both sides are {left:.6g}" if tie else f"{shown}, a difference of {gap:.3g}"
-    method: Literal["exact", "interval"] = "interval"
-    if all(isinstance(side, fmpq) for side in sides):
-        method = "exact"
-    return Finding("refuted", f"It fails{place(point)}: {shown}.", method, point, left, right)
+        shown = f"both sides are {left}" if tie else f"{shown}, a difference of {gap}"
+    rational = all(isinstance(side, fmpq) for side in sides)
+    return Finding(
+        "refuted",
+        f"It fails{place(point)}: {shown}.",
+        "exact" if rational else "interval",
+        point,
+        left=exact.to_float(sides[0]),
+        right=exact.to_float(sides[1]),
+    )
 
 
 def examine(statement: Statement, point: Point) -> Standing:

@@ -5,10 +5,12 @@ next term (DLMF 5.11.ii), log g! is (g + ½) log g − g + ½ log 2π + 1/(12g) 
 in (0, 1), if g > 0. A claim that holds for every θ holds for the right one.
 """
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from fractions import Fraction
 
-from martingauge.theory.language import Apply, Name, Node, names, parse, substitute
+from martingauge.theory.language import Apply, Name, Node, Number, names, parse, substitute
 from martingauge.theory.language.tree import rewrite
 from martingauge.theory.prover.statement import Statement, Substitution, Variable, tree, variables
 
@@ -30,6 +32,18 @@ def _with(statement: Statement, rule: Callable[[Node], Node | None]) -> Statemen
     return replace(statement, claim=Apply(claim.op, tuple(rewrite(a, rule) for a in claim.args)))
 
 
+def _denominator(node: Node, integers: Collection[str]) -> int:
+    """A whole number whose product with the formula is always whole, or 0 if none is plain."""
+    if isinstance(node, Number):
+        return node.value.denominator
+    if isinstance(node, Name):
+        return int(node.name in integers)
+    parts = [_denominator(arg, integers) for arg in node.args]
+    if node.op == "/" and isinstance(node.args[1], Number):
+        return parts[0] * abs(node.args[1].value.numerator)
+    return math.prod(parts) if node.op == "*" else math.lcm(*parts) * (node.op in ("+", "-", "neg"))
+
+
 def _without(statement: Statement, functions: Collection[str], integer: bool) -> Statement | None:
     new: dict[tuple[str, Node], Variable] = {}
 
@@ -48,6 +62,12 @@ def _without(statement: Statement, functions: Collection[str], integer: bool) ->
             (plain,) = variables(**{name: within})
             low, high = (substitute(end, {"g": g}) for end in (plain.low, plain.high))
             new[within, g] = replace(plain, low=low, high=high, integer=integer)
+            if integer and (steps := _denominator(node.args[0], statement.integers)):
+                reach = Number(1 - Fraction(1, steps))  # g is a multiple of 1/steps
+                low, high = (
+                    (Apply("-", (g, reach)), g) if plain.low_open else (g, Apply("+", (g, reach)))
+                )
+                new[within, g] = Variable(name, low, high, integer=True)
         return substitute(parse(form), {"g": g, "new": Name(new[within, g].name)})
 
     if statement.claim.size > MAX_SIZE:

@@ -108,7 +108,8 @@ B6 = Erratum(
     "B6",
     "The direction of the deviation in Proposition 1",
     "Section 5.4, after (32)",
-    r"\{H_w > (1 + \varepsilon)^s h_w\} \subset \{L(h_w) - \mathbb{E}L(h_w) \ge z\,\mathbb{E}L(h_w)\}",
+    r"\{H_w > (1 + \varepsilon)^s h_w\} \subset"
+    r" \{L(h_w) - \mathbb{E}L(h_w) \ge z\,\mathbb{E}L(h_w)\}",
     "A large H_w means too few points, not too many.",
     (too_few_points("L - m >= z*m"),),
     r"\{H_w > (1 + \varepsilon) h_w\} \subset \{L(h_w) - \mathbb{E}L(h_w) < -z\,\mathbb{E}L(h_w)\}",

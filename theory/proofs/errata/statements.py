@@ -126,7 +126,7 @@ A7 = Erratum(
     "η is bound on the left and free on the right.",
     (
         Checked(
-            "The left side is at least its value at η = 1 and z = 0.",
+            "The supremum is at least exp(A) − 1, whatever η is on the right.",
             "exp(A) - 1 <= A*η*exp(A*η)*cosh(2*log(2) + 2*A)",
             variables(A="(0, oo)", η="(0, 1]"),
         ),
@@ -156,7 +156,7 @@ A8 = Erratum(
     (
         one_point(
             "Take one point at distance 0.9 from x, standard normal noise, f = 0, q = ½ and "
-            "h₀ = σ = u₀ = W = 1. J is 1 if I(h₀) is not empty, and else 0.",
+            "h₀ = σ = u₀ = W = 1. Then π is 0 unless δ₀ ≤ 1.",
             over=variables(δ_0="(0, oo)", t="(1, oo)"),
         ),
     ),

@@ -191,34 +191,3 @@ def exp(term: Term) -> Term:
         return atom("exp", Term.of(monomial), power)
 
     return product(factor(monomial, exponent(value)) for monomial, value in term.parts.items())
-
-
-def normal_density(term: Term) -> Term:
-    scale = atom("base", constant(2), -HALF) * atom("pi", power=-HALF)
-    return scale * exp((term * term).scaled(-HALF))
-
-
-@remembered
-def _slope(factor: Atom, name: str) -> Term:
-    if factor.kind == "name":
-        return ONE
-    inner = factor.argument
-    outer: dict[str, Callable[[], Term]] = {
-        "exp": lambda: alone(factor),
-        "log": lambda: positive_power(inner, -1),
-        "base": lambda: ONE,
-        "tail": lambda: -normal_density(inner),
-        "sin": lambda: atom("cos", inner),
-        "cos": lambda: -atom("sin", inner),
-    }
-    return outer[factor.kind]() * derivative(inner, name)
-
-
-@remembered
-def derivative(term: Term, name: str) -> Term:
-    return total(
-        Term.of(times(monomial, ((factor, -1),)), value).scaled(power) * _slope(factor, name)
-        for monomial, value in term.parts.items()
-        for factor, power in monomial
-        if name in factor.names
-    )

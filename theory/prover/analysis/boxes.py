@@ -14,9 +14,12 @@ from martingauge.theory.prover.algebra.terms import Rational
 #: Where samples lie: shares of a bounded range, and distances from the end of an unbounded one.
 #: They are not round, so that they miss the places where two sides touch.
 SHARES = [
-    fmpq(k, 20011) for k in (9413, 3001, 16987, 1, 20010, 6143, 13007, 181, 19843, 1201, 18803)
+    fmpq(k, 20011) for k in (9413, 3001, 16987, 1, 20010, 6143, 13007, 181, 19843, 997, 18803)
 ]
-DISTANCES = [fmpq(k, 20011) for k in (17003, 3001, 47017, 1, 10**9, 9413, 29009, 181, 6 * 10**6, 10**5, 4 * 10**5)]  # fmt: skip
+DISTANCES = [
+    fmpq(k, 2003) for k in (1699, 307, 4703, 10**8, 941, 2903, 19, 6 * 10**5, 10**4, 39989)
+]
+DISTANCES.insert(3, fmpq(1, 20011))
 
 
 def simplest(low: Rational, high: Rational) -> Rational:

@@ -21,6 +21,7 @@ from martingauge.theory.prover.algebra.terms import (
     ZERO,
     Atom,
     Exponent,
+    Rational,
     Term,
     alone,
     atom,
@@ -168,7 +169,8 @@ def pyramids(term: Term, box: Box) -> list[Piece]:
     own = box.only(term.names)
     if not own.bounded or not 2 <= len(own.sides) <= 3:
         return []
-    corners = [dict(zip(own.ranges, ends, strict=True)) for ends in product(*own.ranges.values())]
+    ends: dict[str, tuple[Rational, Rational]] = dict(own.sides)
+    corners = [dict(zip(ends, corner, strict=True)) for corner in product(*ends.values())]
     values = [Point(corner).value(term) for corner in corners]
     zeros = [c for c, v in zip(corners, values, strict=True) if v.is_finite() and v.contains(0)]
     if len(zeros) != 1:
@@ -180,6 +182,6 @@ def pyramids(term: Term, box: Box) -> list[Piece]:
 
     def old(name: str, height: str) -> Term:
         share = variable(name) if name == height else variable(name) * variable(height)
-        return constant(apex[name]) + share.scaled(sum(own.ranges[name]) - 2 * apex[name])
+        return constant(apex[name]) + share.scaled(sum(ends[name]) - 2 * apex[name])
 
     return [Piece(unit, {name: old(name, height) for name in apex}) for height in apex]

@@ -1,4 +1,4 @@
-"""Rigorous values of a term: a ball at a point, a span on a box, and branch and bound.
+"""Rigorous values of a term: a ball at a point and a span on a box.
 
 A plain span overestimates by the first power of a box's width. The centred form f(c) + f′(box)·
 (box − c) does so by the second, and not at all along a variable in which f is monotone, if the
@@ -6,12 +6,12 @@ centre c is put on the lowest face. So it needs far fewer boxes.
 """
 
 from collections.abc import Mapping
-from itertools import product
 
 from flint import arb, ctx, fmpq
 
 from martingauge.theory.language import exact, spans
 from martingauge.theory.language.spans import INF, Ball, Span
+from martingauge.theory.prover.algebra.calculus import derivative
 from martingauge.theory.prover.algebra.terms import (
     POSITIVE,
     Atom,
@@ -19,11 +19,10 @@ from martingauge.theory.prover.algebra.terms import (
     Monomial,
     Rational,
     Term,
-    derivative,
     total,
 )
-from martingauge.theory.prover.analysis.boxes import Box, Range
-from martingauge.theory.prover.work import current, remembered, spend
+from martingauge.theory.prover.analysis.boxes import Box
+from martingauge.theory.prover.work import remembered, spend
 
 PRECISIONS = (192, 1024, 8192)
 
@@ -116,7 +115,7 @@ def probe(term: Term, box: Box) -> int | None:
 
 @remembered
 def _parted(monomial: Monomial) -> tuple[Term, Monomial]:
-    """The sum of a product's exponents, so that exp(x)·exp(−x²) is enclosed as one; and the rest."""
+    """The sum of a product's exponents, so that exp(x − x²) is enclosed as one; and the rest."""
     exponents = total(a.argument.scaled(power) for a, power in monomial if a.kind == "exp")
     return exponents, tuple(pair for pair in monomial if pair[0].kind != "exp")
 
@@ -158,7 +157,7 @@ class Enclosure:
             else:
                 value = SPANS[factor.kind](self._argument(factor.argument))
             if type(power) is not int:
-                size = _rational(abs(power))
+                size = abs(_rational(power))
                 value = spans.increasing(lambda x: x**size, spans.ZERO, start=spans.ZERO)(value)
                 value = value if power > 0 else spans.reciprocal(value)
             elif power != 1:
@@ -199,49 +198,3 @@ class Enclosure:
 @remembered
 def enclosure(box: Box) -> Enclosure:
     return Enclosure(box)
-
-
-def _halves(box: Box, slopes: Mapping[str, Span]) -> list[Box]:
-    """Boxes that hold the minimum: thin along a monotone variable, halved along the worst one."""
-    losses = {}
-    for name, (low, high) in box.sides:
-        assert low is not None and high is not None
-        slope, thin = slopes[name], (high - low) / 16
-        if slope.low >= 0 or slope.high <= 0:
-            side = Range(low, low + thin) if slope.low >= 0 else Range(high - thin, high)
-            box = box.having(name, side)
-        else:
-            losses[name] = (float(slope.high - slope.low) * float(arb(thin)), thin, low, high)
-    if not losses:
-        return [box]
-    name = max(losses, key=losses.__getitem__)
-    low, high = losses[name][2:]
-    middle = (low + high) / 2
-    return [box.having(name, side) for side in (Range(low, middle), Range(middle, high))]
-
-
-@remembered
-def bounded_away(term: Term, box: Box) -> bool:
-    """Branch and bound: is the term positive on the closed box? It soon gives up near a zero."""
-    count = len(box.sides)
-    if not box.bounded or count > 6:
-        return False
-    for corner in product(*box.ranges.values()):
-        value = Point(dict(zip(box.ranges, corner, strict=True))).value(term)
-        if not (value > 0 and value.is_finite()):
-            return False
-    pending = [(box, 0)]
-    for _ in range(30 * count**2):
-        part, depth = pending.pop()
-        current().boxes += 1
-        spend(10 * count)
-        values = Enclosure(part)
-        if not values.span(term).low > 0:
-            bound, slopes = values.centred(term)
-            if not bound > 0:
-                if depth > 8 * count:
-                    return False
-                pending += [(half, depth + 1) for half in _halves(part, slopes)]
-        if not pending:
-            return True
-    return False

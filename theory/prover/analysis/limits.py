@@ -8,7 +8,8 @@ lead is found from that of the derivative, which is l'Hôpital's rule.
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from martingauge.theory.prover.algebra.factors import vanishes
+from martingauge.theory.prover.algebra.calculus import derivative, normal_density
+from martingauge.theory.prover.algebra.factors import expanded, vanishes
 from martingauge.theory.prover.algebra.functions import Functions, Stuck, exp, sine, tail
 from martingauge.theory.prover.algebra.terms import (
     HALF,
@@ -21,9 +22,7 @@ from martingauge.theory.prover.algebra.terms import (
     alone,
     atom,
     constant,
-    derivative,
     exponent,
-    normal_density,
     positive_power,
     product,
     total,
@@ -74,7 +73,9 @@ class Approach:
 
     def _end(self, term: Term) -> tuple[int, Term]:
         """0 and a finite limit, or 1 and a coefficient that has the sign of an infinite one."""
-        trend, lead = self._trend(self._lead(term))
+        trend, lead = self._trend(self._lead(term := expanded(term)))
+        if trend > 0 and vanishes(lead.coefficient):
+            trend, lead = self._trend(self._lead(self._all_peeled(term)))
         if trend > 0 and vanishes(lead.coefficient):
             trend, lead = self._trend(self._sharp(term))
         return max(trend, 0), ZERO if trend < 0 else lead.coefficient
@@ -170,6 +171,16 @@ class Approach:
             return alone(factor)
         return unbounded + atom("log", factor.argument * exp(-unbounded))
 
+    def _all_peeled(self, term: Term) -> Term:
+        def power(factor: Atom, k: Exponent) -> Term:
+            small = type(k) is int and 0 < k < 4
+            return self._peeled(factor) ** int(k) if small else Term.of(((factor, k),))
+
+        return total(
+            product(power(*pair) for pair in monomial).scaled(value)
+            for monomial, value in term.parts.items()
+        )
+
     def _sharp(self, term: Term) -> Lead:
         return self._refined(term, self._lead(term))
 
@@ -179,14 +190,7 @@ class Approach:
             return lead
         self.depth += 2
         try:
-            peeled = total(
-                product(
-                    self._peeled(a) ** k if type(k) is int and 0 < k < 4 else Term.of(((a, k),))
-                    for a, k in monomial
-                ).scaled(value)
-                for monomial, value in term.parts.items()
-            )
-            if peeled != term:
+            if (peeled := self._all_peeled(term)) != term:
                 return self._sharp(peeled)
             if lead.logs:
                 raise Stuck
@@ -194,8 +198,16 @@ class Approach:
             if vanishes(slope := derivative(small, self.name)):
                 raise Stuck
             rate = self._trend(self._sharp(slope))[1]
-            if rate.growth or rate.power <= -1:
-                raise Stuck
-            return rate * lead.scale_to(1) * Lead(constant(1 / Fraction(rate.power + 1)), 1)
+            return self._integral(rate) * lead.scale_to(1)
         finally:
             self.depth -= 2
+
+    def _integral(self, rate: Lead) -> Lead:
+        """The lead of a term that tends to 0, from that of its derivative."""
+        if not rate.growth and rate.power > -1:
+            return rate * Lead(constant(1 / Fraction(rate.power + 1)), 1)
+        if rate.growth and self._trend(rate)[0] < 0:
+            speed = self._trend(self._sharp(derivative(rate.growth, self.name)))[1]
+            if not speed.growth and not speed.logs and speed.power < -1:
+                return rate * Lead(self.functions.power(speed.coefficient, -1), -speed.power)
+        raise Stuck

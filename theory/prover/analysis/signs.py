@@ -14,6 +14,7 @@ from functools import partial
 
 from flint import fmpq
 
+from martingauge.theory.prover.algebra.calculus import derivative
 from martingauge.theory.prover.algebra.factors import factored, numerator
 from martingauge.theory.prover.algebra.functions import Functions, Stuck
 from martingauge.theory.prover.algebra.terms import (
@@ -21,15 +22,14 @@ from martingauge.theory.prover.algebra.terms import (
     Term,
     alone,
     constant,
-    derivative,
     positive_power,
     variable,
 )
 from martingauge.theory.prover.analysis.boxes import Box, Range
+from martingauge.theory.prover.analysis.branching import bounded_away
 from martingauge.theory.prover.analysis.coefficients import has_signed_coefficients
 from martingauge.theory.prover.analysis.cuts import parts_of, pieces
 from martingauge.theory.prover.analysis.enclosures import (
-    bounded_away,
     enclosure,
     probe,
     sample_signs,
@@ -73,7 +73,7 @@ def face(term: Term, box: Box, name: str, upper: bool) -> Term | None:
 
 @remembered
 def _record() -> tuple[dict[object, float], list[object]]:
-    """For each goal, the most detours with which it failed, or oo once shown; and the open goals."""
+    """The most detours with which each goal has failed, or oo once shown; and the open goals."""
     return {}, []
 
 
@@ -155,9 +155,9 @@ class _Goal:
                 turning.append((view, name))
             else:
                 gain = difficulty(slope, name) - difficulty(core, name)
-                monotone.append((gain, view, name, max(signs, default=1)))
+                monotone.append((gain, (view, name, max(signs, default=1))))
         monotone.sort(key=lambda move: move[0])
-        if any(self._by_slope(*move, self.detours) for gain, *move in monotone if gain < 0):
+        if any(self._by_slope(*move, self.detours) for gain, move in monotone if gain < 0):
             return True
         detours = self.detours - (len(core) > 2)
         others = equivalents(numerator(core)[1], self.functions) if detours >= 0 else ()
@@ -167,7 +167,7 @@ class _Goal:
             return False
         return (
             any(self._by_concavity(view, name) for view, name in turning)
-            or any(self._by_slope(*move, self.detours - 1) for gain, *move in monotone if gain >= 0)
+            or any(self._by_slope(*move, self.detours - 1) for gain, move in monotone if gain >= 0)
             or any(
                 self._by_cut(view, part)
                 for view, name in turning
