@@ -21,7 +21,7 @@ ID = "quantile-kernel"
 FILTERS = ("haar", "db2", "db4", "sym4", "coif1")
 LEVEL, ROWS = 5, 4096
 TIMES = np.linspace(0, 1, 70)
-#: What is measured, and its tolerance. The last two have errors that fall as ROWS grows.
+#: What is measured, and its tolerance. The last is loose because kappa changes within a cell.
 TOLERANCES = {
     "distance of the sum from 1": 1e-9,
     "weight beyond the support": 1e-12,
@@ -81,7 +81,7 @@ def _properties() -> Verdict:
     worst = max(cases, key=_excess)
     table = Table(
         title="The filters",
-        columns=("wavelet", "ω₀²", "most negative weight at one time"),
+        columns=("wavelet", "ω₀²", "largest negative mass"),
         rows=tuple(rows),
         caption="With any negative weight the objective is not convex, and may have no minimum.",
     )
