@@ -38,7 +38,8 @@ def scales(rule: Rule, caption: str) -> Plot:
     lattice = rule.lattice
     levels = np.flatnonzero(lattice.variances <= LAST_V)[::2]
     going = np.flatnonzero(rule.moves[levels[1:]].any(axis=0))
-    cells = going[:: max(len(going) // 80, 1)]
+    margin = len(going) // 10
+    cells = np.arange(max(going[0] - margin, 0), min(going[-1] + margin, 2 * lattice.half) + 1)
     moves = np.abs(rule.moves[np.ix_(levels, cells)].T)
     t = 1 + lattice.variances
     field = Field2D(

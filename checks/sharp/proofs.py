@@ -30,12 +30,12 @@ THEOREM = Proof(
             r"\exp(\theta M - \theta^2 V/2)",
         ),
         step(
-            "Those for θ and −θ make another.",
+            "The mean of those for θ and −θ is one too.",
             "cosh(θ*M)*exp(-θ**2*t/2)"
             " == exp(-θ**2/2)*(exp(θ*M - θ**2*V/2) + exp(-θ*M - θ**2*V/2))/2",
         ),
         Cited(
-            "So does its mixture over θ > 0, by Tonelli's theorem. Expand the cosh.",
+            "So is its mixture over θ > 0, by Tonelli's theorem. Expand the cosh.",
             r"\int_0^\infty \theta^{2k-1}\cosh(\theta M)\,e^{-\theta^2 t/2}\,d\theta = \sum_j "
             r"\frac{M^{2j}}{(2j)!} \int_0^\infty \theta^{2(k+j)-1} e^{-\theta^2 t/2}\,d\theta",
         ),

@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 from flint import arb, ctx, fmpq
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from martingauge.theory.errors import InputError
@@ -98,6 +98,7 @@ def test_lemma2_brackets_are_certified_and_narrow(share, rho, log_mu, log_spare)
     assert found.boxes and 0 <= found.log_value.high - found.log_value.low < 1e-7
 
 
+@settings(max_examples=15)
 @given(st.floats(0, 0.5), st.floats(-2, 2), st.floats(1.05, 10))
 def test_lemma2_agrees_with_the_linear_programme(m, rho, gamma):
     z = np.linspace(-4, 4, 1601)

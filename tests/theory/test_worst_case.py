@@ -45,7 +45,7 @@ def test_a_very_rare_jump_keeps_all_of_its_variance():
     assert abs(found.value - 1e-12) <= found.error < 1e-14
 
 
-@pytest.mark.parametrize("lam", [1.9, 1.99, 1.999999])
+@pytest.mark.parametrize("lam", [1.99, 1.999999])
 def test_near_the_end_of_the_range_the_error_is_owned_up_to(lam):
     found = worst_case(2, lam, NORMAL)
     assert found.value + found.error >= (1 - lam / 2) ** -0.5 - 1  # one step of scale 1

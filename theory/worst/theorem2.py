@@ -113,11 +113,11 @@ def worst_rule(alpha: int, lam: float, law: Law, step: float = 0.01) -> Solution
 
 
 @lru_cache(maxsize=32)
-def worst_case(alpha: int, lam: float, law: Law) -> WorstCase:
+def worst_case(alpha: int, lam: float, law: Law, gaussian_step: float = 0.002) -> WorstCase:
     """The worst case for noise of this law. Some bound must hold at `lam`, so that it is finite."""
     problem, settled = Problem.of(alpha, lam, law).widened()
     costly = len(problem.noise[0]) > FEW_ATOMS / 4 or problem.reach > FINE_REACH
-    step = 0.002 if not problem.large_steps else 0.02 if costly else 0.01
+    step = gaussian_step if not problem.large_steps else 0.02 if costly else 0.01
     *coarser, finest = (problem.solve(step * factor) for factor in (4, 2, 1))
     values = [solution.value for solution in (*coarser, finest)]
     earlier, value = (2 * fine - coarse for coarse, fine in pairwise(values))
@@ -129,7 +129,7 @@ def worst_case(alpha: int, lam: float, law: Law) -> WorstCase:
     found = WorstCase(max(value, finest.value), error, law, finest.rule, finest.value)
     if not problem.large_steps:
         return found
-    limit = worst_case(alpha, lam, normal(math.sqrt(evaluate(law.variance, {}))))
+    limit = worst_case(alpha, lam, normal(math.sqrt(evaluate(law.variance, {}))), 0.004)
     if limit.value <= found.value:
         return found
     highest = max(limit.value + limit.error, found.value + found.error)
