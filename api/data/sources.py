@@ -10,11 +10,13 @@ import io
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 import pyarrow
 from python_calamine import CalamineError
@@ -90,16 +92,19 @@ def _from_workbook(source: str, content: bytes, wanted: Sequence[str]) -> Table:
     return table
 
 
-def _from_text(source: str, content: bytes, wanted: Sequence[str]) -> Table:
+def _opened(source: str, content: bytes) -> io.TextIOWrapper:
     matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
-    decoded = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if decoded is None:
+    if not matches:
         raise InputError(f"{source} is not text. Give a .csv, .tsv, .xlsx or .parquet file.")
-    text = re.sub(r"\r+\n?", "\n", str(decoded))
-    lines = text.split("\n", HEADER_WITHIN)
+    encoding = min((match.encoding for match in matches), key=ENCODINGS.index)
+    return io.TextIOWrapper(io.BytesIO(content), encoding.replace("utf_8", "utf_8_sig"))
+
+
+def _text_header(lines: Iterable[str], wanted: Sequence[str]) -> tuple[int, str, int]:
+    """The number of lines above the header, its separator, and its number of fields."""
     rows = {
         (position, separator): next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        for position, line in enumerate(lines[:HEADER_WITHIN])
+        for position, line in enumerate(islice(lines, HEADER_WITHIN))
         for separator in SEPARATORS
     }
 
@@ -108,26 +113,44 @@ def _from_text(source: str, content: bytes, wanted: Sequence[str]) -> Table:
         by_spaces = choice[1] == " "  # a title's words are no columns, unless nothing else fits
         return found if found == len(wanted) or not by_spaces else 0, not by_spaces, words
 
-    position, separator = max(rows, key=score)
-    width = len(rows[position, separator])
-    grid = pd.read_csv(
-        io.BytesIO(("\n" * position + "\n".join(lines[position:])).encode()),
-        sep=r"\s+" if separator == " " else separator,
-        skiprows=position,
-        names=range(width + 1),  # a spare column, for a separator at the end of each row
-        dtype="string[pyarrow]",
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    grid.index += position + 1
-    spilled = as_text(grid.pop(width))
-    table = _under_header(source, grid, separator)
-    for row in spilled.index.intersection(table.cells.index):
-        raise InputError(
+    best = max(rows, key=score, default=(0, ","))
+    return *best, len(rows.get(best, ()))
+
+
+def _from_text(source: str, content: bytes, wanted: Sequence[str]) -> Table:
+    stream = _opened(source, content)
+    position, separator, width = _text_header(stream, wanted)
+    if not width:
+        raise InputError(f"{source} has no header. Put the columns' names in its first row.")
+
+    def too_wide(row: int) -> InputError:
+        return InputError(
             f"{source}, row {row}: there are more fields than the header's {width}. "
             f"Put quotes round any value that holds a {separator!r}."
         )
+
+    stream.seek(0)
+    for _ in range(position):
+        stream.readline()
+    try:
+        grid = pd.read_csv(
+            stream,
+            sep=r"\s+" if separator == " " else separator,
+            names=range(width + 1),  # a spare column, for a separator at the end of each row
+            dtype="string[pyarrow]",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            raise too_wide(position + int(line[1])) from error
+        raise
+    grid.index += position + 1
+    spare = grid.pop(width)
+    table = _under_header(source, grid, separator)
+    for row in as_text(spare[spare != ""]).index.intersection(table.cells.index):
+        raise too_wide(row)
     return table
 
 
@@ -136,13 +159,13 @@ def _under_header(source: str, grid: pd.DataFrame, separator: str) -> Table:
     names = ["" if pd.isna(cell) else str(cell).strip() for cell in grid.iloc[0]]
     body = grid.iloc[1:]
     text = body.astype("string[pyarrow]").fillna("")
-    filled = (text.apply(lambda cells: cells.str.strip()) != "").astype(bool).any(axis=1)
-    remark = text[0].str.match(r"#(?:\s|$)|```").astype(bool)
+    filled = np.any([(cells.str.strip() != "").astype(bool) for _, cells in text.items()], axis=0)
     if sum(map(bool, names)) == 1:  # in a lone column, an empty row is how a missing value is saved
-        filled = filled.cummax() & filled[::-1].cummax()[::-1]
-    text = text[filled & ~remark]
+        filled = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
+    kept = filled & ~text[0].str.match("(?:# |#$|```)").to_numpy(bool)
+    text = text[kept]
     notes = {**_unit_rows(text), **_footer_rows(text)}
-    cells = body.loc[text.index.difference(list(notes))].infer_objects()
+    cells = body[kept & ~body.index.isin(notes)].infer_objects()
     return Table(source, names, cells, separator, list(notes.values()))
 
 
@@ -152,7 +175,7 @@ def _unit_rows(text: pd.DataFrame) -> dict[int, str]:
     for row, cells in text.head(3).iterrows():
         values = as_text(cells)
         unit_marks = cells.str.strip().isin(["", "-"]).all() and len(cells) > 1
-        if values.str.match(rf"\W?\W?\d|{DATE}").any() or (values.empty and not unit_marks):
+        if values.str.match(rf"(?:\W?\W?\d|{DATE})").any() or (values.empty and not unit_marks):
             break
         notes[row] = f"Row {row} holds no numbers, and was read as part of the header."
     return notes if len(notes) < len(text.head(3)) else {}

@@ -1,5 +1,8 @@
 """The two errata of Corollary 1, as checks of `verify`."""
 
-from martingauge.checks.regression.registry import check
+from martingauge.checks.deferred import deferred
 
-CHECKS = (check("erratum_a1", "erratum-a1"), check("erratum_a2", "erratum-a2"))
+CHECKS = (
+    deferred("regression.erratum_a1:run", "erratum-a1"),
+    deferred("regression.erratum_a2:run", "erratum-a2"),
+)

@@ -7,7 +7,6 @@ sum of binomial terms, which gives a lower bound on the risk in ball arithmetic.
 """
 
 import math
-from collections.abc import Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -176,6 +175,5 @@ def _repaired(context: Context) -> Verdict:
     )
 
 
-def run(context: Context) -> Iterator[Verdict]:
-    yield _printed(context)
-    yield _repaired(context)
+def run(context: Context) -> list[Verdict]:
+    return [_printed(context), _repaired(context)]

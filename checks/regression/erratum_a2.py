@@ -6,7 +6,6 @@ time. So the risk is at least r/2^(p+2), whatever ν is, and for large p that ou
 exponents are compared exactly, and the event is also counted on simulated paths.
 """
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -126,6 +125,5 @@ def _repaired() -> Verdict:
     )
 
 
-def run(context: Context) -> Iterator[Verdict]:
-    yield _printed(context)
-    yield _repaired()
+def run(context: Context) -> list[Verdict]:
+    return [_printed(context), _repaired()]

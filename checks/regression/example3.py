@@ -6,7 +6,6 @@ out the logarithm, which is the price of adaptation.
 """
 
 import math
-from collections.abc import Iterator
 
 import sympy as sp
 
@@ -66,5 +65,5 @@ def _verdict(logarithms: int) -> Verdict:
     )
 
 
-def run(context: Context) -> Iterator[Verdict]:
-    return map(_verdict, (1, 0))
+def run(context: Context) -> list[Verdict]:
+    return [_verdict(logarithms) for logarithms in (1, 0)]

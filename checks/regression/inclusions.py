@@ -6,7 +6,7 @@ factor that is wrong by a few per cent, where a test of the final bound could no
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -162,7 +162,7 @@ def _simulate(
     return [_closest(Quantities(windows, tuning)) for tuning in TUNINGS]
 
 
-def run(context: Context) -> Iterator[Verdict]:
+def run(context: Context) -> list[Verdict]:
     paths = context.by_effort(500, 3000, 50_000)
     found: dict[tuple[str, str, str], Closest] = defaultdict(Closest)
     for design, process in DESIGNS.items():
@@ -173,8 +173,8 @@ def run(context: Context) -> Iterator[Verdict]:
                     found[*part, design] += closest
     for part, closest in _closest(Quantities(rare_branch(), RARE_TUNING)).items():
         found[*part, "built"] = closest
-    for claim in PARTS:
-        yield claim.verdict(
+    return [
+        claim.verdict(
             (
                 ({"part": part, "design": design}, closest)
                 for (name, part, design), closest in found.items()
@@ -182,3 +182,5 @@ def run(context: Context) -> Iterator[Verdict]:
             ),
             EXHIBITS.get(claim.id, ()),
         )
+        for claim in PARTS
+    ]

@@ -4,16 +4,15 @@ For a modulus that is a pure power the lemma holds at every n, so it is checked 
 control changes the exponent to one that trusts the occupation time more than it deserves.
 """
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Cell, Formula
+from martingauge.checks.mixing.bandwidth import bandwidths
 from martingauge.checks.regression.pathwise import Closest, Pathwise
 from martingauge.checks.verdict import Verdict
-from martingauge.estimators.lepski.rings import Floats
 from martingauge.sim.covariates import Design, gaussian_ar1, independent, renewal
 from martingauge.theory.paper.rates import Rates
 
@@ -41,28 +40,12 @@ FORMULA = Formula(
 )
 
 
-def random_bandwidth(distances: Floats, rates: Rates) -> Floats:
-    """H_w of (17) on each path, or infinity off Ω0.
-
-    With its k nearest points, a window must reach the k-th and be wide enough to need only k.
-    """
-    counts = np.arange(1.0, distances.shape[1] + 1)
-    low, high = np.zeros_like(counts), np.full_like(counts, rates.h0)
-    for _ in range(60):
-        middle = (low + high) / 2
-        enough = rates.needed(middle) <= counts
-        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    high[rates.needed(rates.h0) > counts] = np.inf
-    least = np.maximum(np.sort(distances, axis=1), high).min(axis=1)
-    return np.where(least <= rates.h0, least, np.inf)
-
-
 def _closest(design: Design, s: float, rng: np.random.Generator, size: int) -> list[Closest]:
     rates = Rates(s, design.tau, marginal=design.mass)
     h_w = rates.h_w(N)
     distances = np.abs(design.process.paths(rng, size, N, ["X"])["X"])
     occupation = np.sum(distances <= h_w, axis=1) / (N * design.mass(h_w))
-    ratio = random_bandwidth(distances, rates) / h_w
+    ratio = bandwidths(np.sort(distances), rates) / h_w
     defined, found = np.isfinite(ratio), []
     for power in CLAIMS.values():
         closest = Closest()
@@ -74,7 +57,7 @@ def _closest(design: Design, s: float, rng: np.random.Generator, size: int) -> l
     return found
 
 
-def run(context: Context) -> Iterator[Verdict]:
+def run(context: Context) -> list[Verdict]:
     paths = context.by_effort(1000, 4000, 50_000)
     found: list[tuple[dict[str, Cell], list[Closest]]] = []
     for design in (independent(), gaussian_ar1(0.8), renewal(0.5)):
@@ -83,5 +66,7 @@ def run(context: Context) -> Iterator[Verdict]:
             chunks = context.executor.chunks(partial(_closest, design, s), key, paths, CHUNK)
             pooled = [sum(parts, Closest()) for parts in zip(*chunks, strict=True)]
             found.append(({"design": design.name, "s": s, "n": N}, pooled))
-    for k, claim in enumerate(CLAIMS):
-        yield claim.verdict(((case, pooled[k]) for case, pooled in found), [FORMULA] * (k == 0))
+    return [
+        claim.verdict(((case, pooled[k]) for case, pooled in found), [FORMULA] * (k == 0))
+        for k, claim in enumerate(CLAIMS)
+    ]

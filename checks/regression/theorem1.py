@@ -5,20 +5,20 @@ So this check has little power, and the report shows how little. Its control is 
 moves, for which the tail is a normal one, with a bound set just under that.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from martingauge.checks.context import Context
-from martingauge.checks.exhibits import Formula, Plot, Series, Table
-from martingauge.checks.limits import clopper_pearson
+from martingauge.checks.exhibits import Cell, Formula, Plot, Series, Table
+from martingauge.checks.montecarlo import decide_count
+from martingauge.checks.montecarlo.outcomes import Outcome, control, control_limit, verdict
 from martingauge.checks.regression.designs import BASE, DESIGNS, draw_windows
 from martingauge.checks.regression.explicit import error_bound
 from martingauge.checks.regression.quantities import Quantities, Tuning
-from martingauge.checks.verdict import Case, Verdict, Witness
+from martingauge.checks.verdict import Case, Verdict
 from martingauge.estimators.lepski.rings import Floats
 from martingauge.sim.process import Process
 
@@ -28,7 +28,6 @@ PRACTICAL, DEMANDED = Tuning(nu=1.0), Tuning(nu=46.0)
 TESTED_AT = (70.0, 100.0)
 LEVELS = np.geomspace(2, 1e4, 90)
 STILL = BASE.at(apart=0, keep=1, sd=0.5, height=0)
-CONTROL_SHARE = 0.95
 FORMULA = Formula(
     latex=r"P'\left[|\hat f(\hat H) - f(x)| > t\bar W(H^*)\right] \le "
     r"\pi\left(0, \frac{t-\nu-1}{2}\right) + \pi\left(0, \frac{s-1}{2}\right) + "
@@ -47,25 +46,11 @@ def normalised_errors(
     return np.array([np.where(path.omega, path.error / path.rate, 0.0) for path in paths])
 
 
-def _judged(trials: Sequence[tuple[Case, Floats, float, float]], budget: float) -> dict[str, Any]:
-    """A verdict's findings, from each case's errors, its level t and its bound."""
-    cases, refuting, undecided = [], [], False
-    for case, errors, t, bound in trials:
-        hits = int(np.sum(errors > t))
-        low, high = clopper_pearson(hits, len(errors), budget / len(trials))
-        share = hits / len(errors)
-        sides = {"left": share, "left_error": max(high - share, share - low), "right": bound}
-        cases.append(case.model_copy(update={**sides, "tightness": share / bound}))
-        refuting += [cases[-1]] * (low > bound)
-        undecided |= high > bound
-    closest = max(refuting or cases, key=lambda case: (case.tightness, -(case.right or 0)))
-    return {
-        "status": "refuted" if refuting else "inconclusive" if undecided else "supported",
-        "method": "monte-carlo",
-        "witness": Witness(**dict(closest)) if refuting else None,
-        "cases": cases,
-        **closest.model_dump(include={"left", "right", "tightness"}),
-    }
+def _outcome(
+    labels: dict[str, Cell], errors: Floats, t: float, bound: float, level: float
+) -> Outcome:
+    decision = decide_count(int(np.sum(errors > t)), len(errors), bound, level)
+    return Outcome(Case(parameters={**labels, "t": t}), bound, decision, chance=True)
 
 
 def _tail_plot(errors: dict[str, Floats], bounds: Floats) -> Plot:
@@ -87,15 +72,16 @@ def _tail_plot(errors: dict[str, Floats], bounds: Floats) -> Plot:
     )
 
 
-def run(context: Context) -> Iterator[Verdict]:
+def run(context: Context) -> tuple[Verdict, Verdict]:
     paths, errors = context.by_effort(500, 3000, 50_000), {}
     for design, process in DESIGNS.items():
         task = partial(normalised_errors, process, N, (PRACTICAL, DEMANDED))
         key = ("theorem1-bound", "paths", design)
         errors[design] = np.hstack(list(context.executor.chunks(task, key, paths, CHUNK)))
     tested = {t: error_bound(t, DEMANDED) for t in TESTED_AT}
-    trials = [
-        (Case(parameters={"design": design, "ν": DEMANDED.nu, "t": t}), values[1], t, bound)
+    level = context.budget / (len(errors) * len(tested))
+    outcomes = [
+        _outcome({"design": design, "ν": DEMANDED.nu}, values[1], t, bound, level)
         for design, values in errors.items()
         for t, bound in tested.items()
     ]
@@ -107,7 +93,8 @@ def run(context: Context) -> Iterator[Verdict]:
         caption=f"At the practical ν = {PRACTICAL.nu:g}, the bound is still "
         f"{error_bound(1e12, PRACTICAL):.3g} at t = 10¹².",
     )
-    yield Verdict(
+    found = verdict(
+        outcomes,
         id="theorem1-bound",
         title="Theorem 1's tail bound",
         source="Theorem 1",
@@ -118,24 +105,16 @@ def run(context: Context) -> Iterator[Verdict]:
         f"{len(errors)} designs with n ≤ {N}.",
         exhibits=(FORMULA, _tail_plot(errors, bounds), table),
         draws={design: values[1, :20_000] for design, values in errors.items()},
-        **_judged(trials, context.budget),
     )
-    yield _control(context)
+    statement = "With one point and f = 0, the chance is a tenth less than the normal law gives."
+    return found, control(found, [_known_tail(context)], statement)
 
 
-def _control(context: Context) -> Verdict:
+def _known_tail(context: Context) -> Outcome:
     """With one point and f = 0, the rate is δ0 = 1 and the error is the noise itself."""
-    t, sd = 0.25, STILL.params["sd"]
-    exact = float(2 * special.ndtr(-t / sd))
+    t = 0.25
+    exact = float(2 * special.ndtr(-t / STILL.params["sd"]))
     task = partial(normalised_errors, STILL, 1, (DEMANDED,))
-    chunks = context.executor.chunks(task, ("theorem1-bound", "control", 0), 20_000, 4 * CHUNK)
-    case = Case(parameters={"design": "one point", "t": t}, law=f"normal({sd})")
-    found = _judged([(case, np.hstack(list(chunks))[0], t, CONTROL_SHARE * exact)], context.budget)
-    return Verdict(
-        id="theorem1-bound-control",
-        title="A bound just under a known tail",
-        expected="refuted",
-        statement=f"With one point, the chance is at most {CONTROL_SHARE:g} of its exact value.",
-        headline=f"The draws give {found['left']:.3f}, and the normal law {exact:.3f}.",
-        **found,
-    )
+    chunks = context.executor.chunks(task, ("theorem1-bound", "control", 0), 6000, 4 * CHUNK)
+    errors = np.hstack(list(chunks))[0]
+    return _outcome({"design": "one point"}, errors, t, control_limit(exact), context.budget)

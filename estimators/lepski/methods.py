@@ -23,8 +23,8 @@ from martingauge.theory.errors import InputError
 
 DEEPEST_GRID = 2048
 NOISIEST_FIT = 1.2  # in standard deviations of one row
-OUTLIER_SIZES = (0.0, 2.0, 5.0, 12.0, 30.0, 80.0)
-CAUTION = 1.0  # standard errors by which an allowance must beat none
+OUTLIER_SIZES = (1.5, 5.0, 12.0, 30.0, 80.0)  # even normal noise needs the first
+CAUTION = 0.75  # standard errors by which a larger allowance must beat the first
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,11 @@ class TunedMethod:
     nu: float
     steps_back: float
     reach: float
-    outlier: float = 0.0
+    outlier: float = OUTLIER_SIZES[0]
+
+    @property
+    def expects_outliers(self) -> bool:
+        return self.outlier > OUTLIER_SIZES[0]
 
     def bandwidths(self, tree: SumTree, points: Floats) -> Floats:
         return self.grid

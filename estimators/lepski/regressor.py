@@ -22,11 +22,12 @@ from martingauge.estimators.lepski.methods import PaperMethod, Selection, TunedM
 from martingauge.estimators.lepski.noise import Noise, estimated_noise, given_noise
 from martingauge.estimators.lepski.results import Candidates, Estimate
 from martingauge.estimators.lepski.rings import Floats, SumTree, batches
-from martingauge.estimators.lepski.settings import check_settings
+from martingauge.estimators.lepski.settings import check_range, check_settings
 from martingauge.theory.errors import InputError
 
-TUNED_Q, TUNED_NU, TUNED_SHRINK = 0.8, 1.15, 0.42
+TUNED_Q, TUNED_NU = 0.8, 0.95
 PAPER_Q, PAPER_NU = 0.5, 1.0
+TUNED_SHRINK = 0.47  # the step back from the widest window that agrees, in one dimension
 WIDEST = 2.5  # diameters: a step back from this window still spans all the data
 
 
@@ -94,10 +95,13 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=fewest
         )
         tuned, d = self.rule == "tuned", rows.shape[1]
+        response = np.asarray(response, np.float64)
+        check_range("y", response)
         if self.h0 is None:
+            check_range("X", rows)
             refuse_redundant(rows, list(getattr(self, "feature_names_in_", map(str, range(d)))))
         self._design = design = Design.of(rows, standardise=tuned and self.h0 is None)
-        response = np.asarray(response, np.float64)[design.order]
+        response = response[design.order]
         self._centre = float(np.median(response[design.anchors]))
         response -= self._centre
         scales = self.sigma if sigma is None else sigma
@@ -105,7 +109,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self._adopt(given_noise(design, scales), response)
         else:
             self._adopt(estimated_noise(design, response, self._centre, clip=tuned), response)
-            if isinstance(self._method, TunedMethod) and self._method.outlier:
+            if isinstance(self._method, TunedMethod) and self._method.expects_outliers:
                 # The large residuals proved to be noise, so the band must count them in full.
                 self._adopt(estimated_noise(design, response, self._centre, clip=False), response)
         noise = self._noise

@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from martingauge.estimators.lepski.design import MOST_BANDWIDTHS
+from martingauge.estimators.lepski.rings import Floats
 from martingauge.theory.errors import InputError
 
 CEILINGS = {
@@ -14,6 +17,7 @@ CEILINGS = {
     **dict.fromkeys(("sigma", "h0", "nu", "b", "u0"), math.inf),
 }
 REQUIRED = ("b", "confidence")
+WIDEST_SPREAD = 1e50
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
@@ -45,6 +49,16 @@ def check_settings(settings: Mapping[str, Any]) -> None:
             f"holder must be (exponent, radius), with the exponent in (0, {smoothest}] and the "
             f"radius above 0, not {holder!r}."
         )
+
+
+def check_range(name: str, values: Floats) -> None:
+    """Raise if powers of these values' spread would leave the range of floats."""
+    for spread in np.ptp(values / 2, axis=0, keepdims=True).ravel():
+        if spread and not 1 / WIDEST_SPREAD < spread < WIDEST_SPREAD:
+            raise InputError(
+                f"{name} varies by about {spread:.0e}. Rescale it, so that this lies between "
+                f"{1 / WIDEST_SPREAD:.0e} and {WIDEST_SPREAD:.0e}."
+            )
 
 
 def _between(value: object, ceiling: float) -> bool:

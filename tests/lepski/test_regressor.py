@@ -175,3 +175,10 @@ def test_heavy_tailed_noise_is_not_taken_for_spikes():
     model = LepskiRegressor().fit(X, np.cos(3 * X[:, 0]) + rng.standard_t(3, 1500) / 10)
     assert np.abs(model.predict(X) - np.cos(3 * X[:, 0])).max() < 0.15
     assert np.median(model.sigma_) == pytest.approx(np.sqrt(3) / 10, rel=0.15)
+
+
+@pytest.mark.parametrize(("x_scale", "y_scale"), [(1e-200, 1), (1, 1e200)])
+def test_values_beyond_the_range_of_floats_are_refused(x_scale, y_scale):
+    X, y = wavy(30)
+    with pytest.raises(InputError, match="Rescale"):
+        LepskiRegressor().fit(X * x_scale, y * y_scale)
