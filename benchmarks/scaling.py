@@ -27,12 +27,14 @@ def simulate(paths: int, workers: int) -> float:
 
 
 def measure() -> Iterator[Figure]:
-    simulate(CHUNK, 1)  # compiles the kernel
-    few, many = (best_seconds(partial(simulate, paths, 1)) for paths in (PATHS, 10 * PATHS))
+    # A child's peak memory starts from its parent's, so this comes before PyMC is loaded here.
+    # The first run compiles the kernel.
+    sizes = (CHUNK, PATHS, 10 * PATHS)
+    _, small, large = (python_cost([__file__, str(paths)]).megabytes for paths in sizes)
     peer = f"{PATHS:,} paths"
-    yield Figure("ten times the paths, time", many / few, "×", at_most=11, peer=peer)
-    small, large = (python_cost([__file__, str(paths)]).megabytes for paths in (PATHS, 10 * PATHS))
     yield Figure("ten times the paths, peak memory", large / small, "×", at_most=1.2, peer=peer)
+    few, many = (best_seconds(partial(simulate, paths, 1)) for paths in (PATHS, 10 * PATHS))
+    yield Figure("ten times the paths, time", many / few, "×", at_most=11, peer=peer)
     shared = best_seconds(partial(simulate, 10 * PATHS, 2))
     yield Figure("two workers, speed", many / shared, "×", at_least=1.7, peer="one worker")
 
