@@ -129,8 +129,8 @@ def tail_headline(findings: Findings) -> str:
     headline = (
         f"It held in all {len(outcomes)} cases, down to a bound of "
         f"{min(x.limit for x in outcomes):.0e}, with n up to "
-        f"{max(x.n for x, _ in findings.by_setting):,}. Wherever the bound is under 1, the estimated "
-        f"chance is at most {closest(outcomes).tightness:.0e} of it."
+        f"{max(x.n for x, _ in findings.by_setting):,}. Wherever the bound is under 1, the "
+        f"estimated chance is at most {closest(outcomes).tightness:.0e} of it."
     )
     if rarest is None:
         return headline

@@ -14,13 +14,13 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
-from pytensor.graph.replace import clone_replace, vectorize_graph
+from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scan.op import Scan
 from pytensor.tensor.random.op import RandomVariable
 
 from martingauge.sim.kernels import PYTENSOR_LOCK
-from martingauge.sim.models.graph import StepGraph, is_random
+from martingauge.sim.models.graph import StepGraph, is_random, replaced
 from martingauge.theory.errors import InputError
 from martingauge.theory.language.floats import Array
 
@@ -48,8 +48,8 @@ def _draws(variable: Any, batched: Mapping[Any, Any], size: Any) -> Any:
         return op.make_node(stream, shape, *params).outputs[1]
     inner = op.inner_outputs[variable.index]
     if not any(part.owner and isinstance(part.owner.op, Scan) for part in ancestors([inner])):
-        opened = clone_replace(inner, dict(zip(op.inner_inputs, node.inputs, strict=True)))
-        return with_axis([opened], batched, size)[0]
+        opened = replaced([inner], dict(zip(op.inner_inputs, node.inputs, strict=True)))
+        return with_axis(opened, batched, size)[0]
     if batched.keys() & set(ancestors(node.inputs)):
         raise InputError(f"{op} draws in a loop of its own, so its parameters must be constants.")
     return change_dist_size(variable, (size,), expand=True)

@@ -1,11 +1,10 @@
 """Repeat a model of one step n times, to make a PyMC model of the whole path.
 
-Where no draw depends on the past, each random variable is one vector over `time`, outside a scan
-that carries the state. Otherwise the steps are written out, as `step 1::name` and so on. Either
-way the model has a log density, and the state is a `Deterministic` that is frozen after the stop.
+Where the state is scalars and no draw depends on the past, each random variable is one vector over
+`time`, outside a scan that carries the state. Otherwise the steps are written out, as
+`step 1::name` and so on. Either way the model has a log density, and freezes after the stop.
 """
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,11 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from pytensor.compile.mode import get_mode
-from pytensor.graph.basic import clone_get_equiv
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
 
-from martingauge.sim.models.graph import StepGraph, data, is_random, next_state, trace
+from martingauge.sim.models.graph import StepGraph, data, is_random, next_state, replaced, trace
 from martingauge.sim.steps import StepModel, Values
-from martingauge.theory.errors import InputError
 
 
 def full_model(definition: StepModel, n: int) -> Any:
@@ -29,7 +25,9 @@ def full_model(definition: StepModel, n: int) -> Any:
         graph = trace(definition, params)
         moving = {old for name, old in graph.before.items() if graph.after[name] is not old}
         feeding = {part for draw in graph.draws for part in ancestors(draw.owner.inputs)}
-        if feeding & moving or any(map(is_random, feeding)):
+        # PyTensor 2.38's numba scan silently mixes up vector states, so they never enter a scan.
+        vectors = any(value.ndim for value in graph.after.values())
+        if vectors or feeding & moving or any(map(is_random, feeding)):
             paths = _written_out(definition, params, graph.start, n)
         else:
             paths = _scanned(graph, moving, n)
@@ -58,7 +56,7 @@ def _scanned(graph: StepGraph, moving: set[Any], n: int) -> Values:
     fixed = {old: graph.start[name] for name, old in graph.before.items() if old not in moving}
     over_time = {}
     for draw in graph.draws:
-        vector = change_dist_size(_replaced([draw], fixed)[0], (n,), expand=True)
+        vector = change_dist_size(replaced([draw], fixed)[0], (n,), expand=True)
         over_time[draw] = model.register_rv(vector, draw.name, dims=None if draw.ndim else "time")
     # A value that only the step's draws decide is computed before the scan, so pm.do can set it.
     for name, value in graph.after.items():
@@ -66,7 +64,7 @@ def _scanned(graph: StepGraph, moving: set[Any], n: int) -> Values:
         drawn = name not in graph.before and name not in model.named_vars
         if drawn and sources & set(graph.draws) and not sources & moving:
             vector = vectorize_graph(value, {**fixed, **over_time})
-            over_time[value] = pm.Deterministic(name, vector, dims=None if value.ndim else "time")
+            over_time[value] = pm.Deterministic(name, vector, dims="time")
     carried = [
         name
         for name, value in graph.after.items()
@@ -79,31 +77,15 @@ def _scanned(graph: StepGraph, moving: set[Any], n: int) -> Values:
         past = {graph.before[x]: v for x, v in zip(carried, old, strict=True) if x in graph.before}
         swaps = {**fixed, **now, **past}
         outputs = [graph.stop, *(graph.after[name] for name in carried)]
-        stop, *new = _replaced(outputs, swaps)
+        stop, *new = replaced(outputs, swaps)
         return [stopped | stop, *(pt.switch(stopped, *pair) for pair in zip(old, new, strict=True))]
 
-    first = [graph.start[x] if x in graph.start else _zeros(graph, x) for x in carried]
+    first = [graph.start.get(x, pt.zeros((), dtype=graph.after[x].dtype)) for x in carried]
     paths = pytensor.scan(
         step,
         sequences=list(over_time.values()),
         outputs_info=[pt.as_tensor(np.False_), *first],
         n_steps=n,
-        # With in-place rewrites, PyTensor 2.38's numba scan mixes up several vector states.
-        mode=get_mode(None).excluding("inplace") if any(x.ndim for x in first) else None,
         return_updates=False,
     )
     return dict(zip(carried, paths[1:], strict=True)) if carried else {}
-
-
-def _zeros(graph: StepGraph, name: str) -> Any:
-    """A stand-in, at time 0, for a value that is recorded but is no part of the state."""
-    value = graph.after[name]
-    if None in value.type.shape:
-        raise InputError(f"{name!r} has no fixed shape; give it a start, as a part of the state.")
-    return pt.zeros(value.type.shape, dtype=value.dtype)
-
-
-def _replaced(outputs: Sequence[Any], swaps: Mapping[Any, Any]) -> list[Any]:
-    """Copies of `outputs` that use the very variables in `swaps`, and look no further back."""
-    copies = clone_get_equiv(list(swaps), outputs, False, False, memo=dict(swaps))
-    return [copies[output] for output in outputs]

@@ -1,6 +1,6 @@
 """Trace a model of one step, to get the graph that every way of drawing starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
+from pytensor.graph.traversal import toposort
 from pytensor.tensor.random.op import RandomVariable
 
 from martingauge.sim.steps import StepModel, Values
@@ -35,6 +36,15 @@ def is_random(variable: Any) -> bool:
     kinds = (RandomVariable, SymbolicRandomVariable)
     drawn = variable.owner is not None and isinstance(variable.owner.op, kinds)
     return drawn and isinstance(variable.type, pt.TensorType)
+
+
+def replaced(outputs: Sequence[Any], swaps: Mapping[Any, Any]) -> list[Any]:
+    """Copies of `outputs` that use the very variables in `swaps`, and look no further back."""
+    copies = dict(swaps)
+    for node in list(toposort(outputs, blockers=list(swaps))):
+        copy = node.op.make_node(*(copies.get(variable, variable) for variable in node.inputs))
+        copies |= zip(node.outputs, copy.outputs, strict=True)
+    return [copies.get(output, output) for output in outputs]
 
 
 def data(definition: StepModel) -> Values:

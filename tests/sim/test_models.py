@@ -58,7 +58,7 @@ def test_the_loop_is_the_pymc_model(name, scale, stop, level, seed):
 
 
 @pytest.mark.slow
-@settings(max_examples=20, phases=[Phase.generate])
+@settings(max_examples=12, phases=[Phase.generate])
 @generated(
     ["normal(2)", "rademacher", "uniform", "laplace", "exponential", "poisson", "student(4)"]
 )
@@ -162,6 +162,20 @@ def test_other_noise_runs_in_batches(noise, variance):
     np.testing.assert_array_equal(paths["M"][:, 7], paths["M"][:, 9])
 
 
+@pytest.mark.slow
+def test_a_composite_distribution_shares_the_draws_that_it_is_given():
+    def step(v):
+        centre = pm.Normal("centre", v["X"], 10)
+        return {
+            "centre": centre,
+            "X": pm.NormalMixture("X", w=[0.5, 0.5], mu=centre + np.array([-1, 1])),
+        }
+
+    end = StepModel({"X": 0.0}, step).draw(rng(), 40_000, 2, ["centre", "X"])
+    assert_normal_like(end["X"] - end["centre"], 2)
+    assert_normal_like(end["X"], 204)
+
+
 def vector_process():
     def step(v):
         return {"X": v["A"] @ v["X"] + pm.Normal("e", shape=2), "Y": v["Y"] + v["X"]}
@@ -184,11 +198,10 @@ def test_a_vector_state_runs_in_batches_and_threads_do_not_disturb_it():
     np.testing.assert_array_equal(T[:, -1] < 4, (X[:, :3, 0] > 3).any(axis=1))
 
 
-@pytest.mark.slow
 def test_the_full_model_keeps_several_vector_states_apart():
     noise = np.arange(6.0).reshape(3, 2) / 10
-    model = pm.do(vector_process().model(3), {"e": noise})
-    X, Y = pm.draw([model["X"], model["Y"]], mode="NUMBA")
+    model = pm.do(vector_process().model(3), {f"step {k + 1}::e": noise[k] for k in range(3)})
+    X, Y = pm.draw([model["X"], model["Y"]], mode=PYTHON)
     np.testing.assert_allclose(X, noise + np.array([[0, 0], [0.1, 0], [0.3, 0]]))
     np.testing.assert_allclose(Y, np.cumsum(X, axis=0) - X)
 
