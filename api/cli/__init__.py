@@ -3,6 +3,7 @@
 Only Typer is imported until a command runs, so that `--help` and usage errors come at once.
 """
 
+import gc
 from typing import Annotated
 
 import typer
@@ -49,4 +50,10 @@ def _before_any_command(
 
 
 def main() -> None:
-    app(prog_name="martingauge")
+    # SymPy, numba and PyMC make very many objects that live to the end. Searching them for garbage,
+    # often at first and again on leaving, would take a quarter of a short command's time.
+    gc.set_threshold(20_000)
+    try:
+        app(prog_name="martingauge")
+    finally:
+        gc.freeze()
