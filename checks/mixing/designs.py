@@ -51,7 +51,7 @@ def calibrations(context: Context, name: str, design: Design, level: float) -> I
 
 def _hits(design: Design, rng: np.random.Generator, size: int) -> Array:
     first, last = design.process.paths(rng, size, LAG + 1, ["X"])["X"][:, [0, -1]].T
-    return np.count_nonzero([abs(first) <= H0, abs(last) <= H0, first == last], axis=1)
+    return np.array([event.sum() for event in (abs(first) <= H0, abs(last) <= H0, first == last)])
 
 
 def failure_chance(design: Design, rates: Rates, n: int) -> float:
@@ -78,7 +78,7 @@ def renewal_counts(kappa: float, mass: float, n: int) -> Array:
         """`lasts[j]` is the chance that the run is longer than j."""
         lengths = np.append(-np.diff(lasts[:steps]), lasts[steps - 1])
         rests = [(chance, laws[steps - j], j) for j, chance in enumerate(lengths, 1)]
-        return np.sum([p * ((1 - mass) * x + mass * np.roll(x, j)) for p, x, j in rests], axis=0)
+        return np.asarray(sum(p * ((1 - mass) * x + mass * np.roll(x, j)) for p, x, j in rests))
 
     for steps in range(1, n):  # a later run lasts as the first one would at an index 1 higher
         laws.append(after_a_run(staying_chance(1 / (1 / kappa + 1), lags), steps))

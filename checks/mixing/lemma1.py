@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from martingauge.checks.context import Context
-from martingauge.checks.exhibits import Formula, Plot, Series, Table
+from martingauge.checks.exhibits import Cell, Formula, Plot, Series, Table
 from martingauge.checks.mixing.bandwidth import draw_bandwidths
 from martingauge.checks.mixing.designs import modulus
 from martingauge.checks.montecarlo import Decision
@@ -116,7 +116,11 @@ def _within(curve: Curve, quantity: str, ratios: Array) -> Outcome:
     least, most = max(low, -high, 0.0), max(-low, high)
     decision = Decision.computed((least + most) / 2, (most - least) / 2, MARGIN)
     decision = replace(decision, estimate=abs(found), draws=curve.paths)
-    parameters = {"design": curve.design.name, "s": curve.rates.s, "error of": quantity}
+    parameters: dict[str, Cell] = {
+        "design": curve.design.name,
+        "s": curve.rates.s,
+        "error of": quantity,
+    }
     return Outcome(Case(parameters={**parameters, "n": curve.ns[-1]}), MARGIN, decision)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from martingauge.checks.context import Context
-from martingauge.checks.exhibits import Exhibit, Formula
+from martingauge.checks.exhibits import Cell, Exhibit, Formula
 from martingauge.checks.limits import clopper_pearson
 from martingauge.checks.mixing import showing, walks
 from martingauge.checks.mixing.bandwidth import draw_bandwidths, failures, rate_ratios
@@ -104,7 +104,7 @@ def judge(context: Context, mixing: Mixing, more: Sequence[Exhibit] = ()) -> Seq
 def _outcomes(run: showing.Run, level: float) -> Iterator[Outcome]:
     count, design = len(run.ratios), run.design
     resolution = clopper_pearson(RESOLVED_HITS, count, level)[1]
-    parameters = {"design": design.name, "s": run.rates.s, "n": run.n}
+    parameters: dict[str, Cell] = {"design": design.name, "s": run.rates.s, "n": run.n}
     empty = coupling.omega0_bound(run.rates, run.n, design.beta).failure
     events = {
         "the event fails": (failures(run.ratios), run.bound),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from martingauge.checks.diagnostics import diagnose, pareto_k
-from martingauge.checks.exhibits import Plot, Series, Table
+from martingauge.checks.exhibits import Cell, Plot, Series, Table
 from martingauge.checks.montecarlo.outcomes import Outcome, closest
 from martingauge.checks.stability.trials import Findings
 from martingauge.theory.language.floats import Array
@@ -45,7 +45,7 @@ def shares_plot(findings: Findings, y_label: str) -> Plot:
 
 
 def diagnostics_table(findings: Findings) -> Table:
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for index, (setting, outcomes) in enumerate(findings.by_setting, 1):
         outcome = closest(outcomes)
         found = outcome.decision

@@ -5,7 +5,7 @@ reached by tilting: a ladder of tilts for one jump, and Siegmund's tilt for a fi
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -39,7 +39,7 @@ EVENT = "sqrt(a)*abs(M)/(a + V) >= x"
 BOUNDS = {2: "(1 + c)*exp(-lambda*x**2)", 1: "(1 + c)/cosh(lambda*x)"}
 WORDS = {2: "(1 + c)·exp(−λx²)", 1: "(1 + c′)/cosh(λx)"}
 #: The law, the chance that one jump has Z = |ζ|/2 ≥ x, and levels. The first is the control's.
-JUMPS = {
+JUMPS: dict[int, tuple[str, Callable[[float], float], tuple[float, ...]]] = {
     2: ("normal", lambda x: 2 * special.ndtr(-2 * x), (2.9, 1.5, 8, 0.5, 2.2, 3.5, 13, 18.6)),
     1: ("laplace", lambda x: math.exp(-2 * x), (9.3, 3, 20, 1, 6, 12, 30, 47)),
 }

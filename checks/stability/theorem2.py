@@ -117,12 +117,10 @@ def settings(context: Context, alpha: int) -> list[Setting]:
 
 def one_jump(noise: Law, alpha: int) -> Setting:
     (z, chances), payoff = quadrature(noise), claim(alpha).problem.payoffs[0]
-    known = [
-        replace(
-            x, known=evaluate(payoff, {**x.params, "M": z, "V": 1.0}) @ chances, controlled=not i
-        )
-        for i, x in enumerate(points(noise, alpha, [1.0]))
-    ]
+    known = []
+    for point in points(noise, alpha, [1.0]):
+        mean = float(evaluate(payoff, {**point.params, "M": z, "V": 1.0}) @ chances)
+        known.append(replace(point, known=mean, controlled=not known))
     return Setting(rules.martingale(noise, "one jump"), "one jump", "fixed", 3, known)
 
 
