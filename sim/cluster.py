@@ -53,6 +53,12 @@ def check_workers(client: Any) -> None:
         raise InputError(
             f"The Dask scheduler has no workers. Start one: dask worker {client.scheduler.address}"
         ) from None
+    try:
+        client.run_on_scheduler(metadata.version, "martingauge")
+    except metadata.PackageNotFoundError:
+        raise InputError(
+            "Martingauge is not installed where the Dask scheduler runs. Install it there too."
+        ) from None
     # The first question needs nothing of ours on the worker, so any worker can answer it.
     for worker, found in client.run(metadata.version, "martingauge", on_error="return").items():
         version = found if isinstance(found, str) else "not installed"

@@ -3,6 +3,8 @@
 import os
 import socket
 import sys
+import time
+from functools import partial
 
 import pytest
 
@@ -70,6 +72,17 @@ def test_a_lost_scheduler_ends_the_run_and_loses_no_work(toys, new_cluster, cli)
     toys.ran()
     assert cli("verify").exit_code == 0
     assert toys.ran() == ["other-last"]
+
+
+@pytest.mark.slow
+def test_losing_every_worker_is_no_hang(new_cluster, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
+    dask = new_cluster()
+    (worker,) = dask.add_workers(1).values()
+    with cluster.connect(dask.address) as client, pytest.raises(mg.InputError, match="lost all"):
+        job = cluster.submit(client, partial(time.sleep, 60))
+        worker.kill()
+        job.result()
 
 
 def test_an_unreachable_scheduler(toys, cli, monkeypatch):
