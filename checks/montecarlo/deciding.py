@@ -36,7 +36,7 @@ class Decision:
     """`estimate` has the standard error `error`. E X lies between `low` and `high`.
 
     `high` is a valid limit only if `certain`; otherwise it rests on the tilts. `reason` says why
-    the draws could not tell. For diagnostics, `pilot` holds the pilot's weighted values, and
+    the draws could not tell, or give no `high`. For diagnostics, `pilot` holds the pilot's weighted values, and
     `largest` the top of the fresh ones, up to a change of scale.
     """
 
@@ -132,15 +132,15 @@ class _Trial:
 
 def _decision(judge: Judge, tally: Tally, pilot: Array) -> Decision:
     bound, clips = judge.bound, judge.clips
-    (low, high), status, reason = judge.limits(tally), judge.status(tally), ""
-    if status != "refuted" and bound.ceiling > bound.limit:
-        reason = judge.doubt(tally)
-        if not reason and judge.beyond is None and (k := pareto_k(tally.largest)) > HEAVY:
-            reason = f"the values have too heavy a tail (Pareto k = {k:.2f})"
-        if reason:
-            status, high = "inconclusive", bound.ceiling
-        elif status == "inconclusive":
-            reason = _obstacle(judge, tally)
+    (low, high), status, reason = judge.limits(tally), judge.status(tally), judge.doubt(tally)
+    vetoable = judge.beyond is None and status != "refuted" and not reason
+    if vetoable and (k := pareto_k(tally.largest)) > HEAVY:
+        reason = f"the values have too heavy a tail (Pareto k = {k:.2f})"
+    if reason:
+        high = bound.ceiling
+        status = "inconclusive" if status == "supported" and high > bound.limit else status
+    elif status == "inconclusive":
+        reason = _obstacle(judge, tally)
     return Decision(
         status,
         clips.floor + clips.unit * tally.raw.mean,

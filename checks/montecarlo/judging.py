@@ -40,7 +40,7 @@ class Judge:
         floor = bound.floor if math.isfinite(bound.floor) else float(finite.min(initial=0.0))
         scaled = Clips(floor, 1.0).scaled(values, log_weight)
         seen = scaled[np.isfinite(scaled) & (scaled > 0)]
-        counted = bound.event and log_weight is None
+        counted = bound.event and bound.floor == 0 and log_weight is None
         unit = float(seen.max()) if seen.size and not counted else 1.0
         edge = -np.inf if log_weight is None else np.quantile(log_weight, EDGE, method="lower")
         clips = Clips(floor, unit, 1.0, 1.0, float(edge))
@@ -76,7 +76,8 @@ class Judge:
         clips, count = self.clips, tally.raw.count
         if self.counted:
             low = clopper_pearson(self._hits(tally.low), count, self.level)[0]
-            return low, clopper_pearson(self._hits(tally.high), count, self.level)[1]
+            high = clopper_pearson(self._hits(tally.high), count, self.level)[1]
+            return low, min(high, self.bound.ceiling)
         low = self.bound.floor + clips.unit * lower_limit(tally.low, self.level)
         high = clips.floor + clips.unit * upper_limit(tally.high, clips.high, self.level)
         return low, min(high + self._cut_off(tally), self.bound.ceiling)

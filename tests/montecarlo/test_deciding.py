@@ -96,6 +96,16 @@ def test_what_draws_cannot_tell_is_inconclusive_with_a_reason(payoff, bound, rea
     assert reason in found.reason
 
 
+def test_a_doubt_withdraws_the_upper_limit_even_where_nothing_is_claimed():
+    assert decision(hidden, Bound(np.inf, followed=True), 6).high == np.inf
+
+
+@pytest.mark.parametrize("floor", [-1.0, 1.0])
+def test_an_event_may_be_given_with_another_floor(floor):
+    found = decision(lambda z: 0 * z + floor, Bound(2.0, floor, max(floor, 0), event=True))
+    assert found.low <= floor <= found.high
+
+
 def test_tilts_that_reach_the_hidden_mass_refute():
     assert decision(hidden, Bound(1.5, followed=True), 14).status == "refuted"
 
