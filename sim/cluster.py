@@ -10,7 +10,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -74,25 +74,48 @@ class RemoteJob:
     future: Any
 
     def result(self) -> Any:
+        with _reaching(self.future.client):
+            failure = self._failure()
+            if failure is None:
+                return self.future.result()
+        raise failure  # the job's own, which is no fault of the connection
+
+    def _failure(self) -> Any:
+        """Wait for the job to end, for as long as some worker is left to run it."""
         while True:
             try:
-                return self.future.result(timeout=PATIENCE_SECONDS)
-            except CancelledError:
-                raise InputError("The Dask scheduler was lost, or cancelled the work.") from None
+                return self.future.exception(timeout=PATIENCE_SECONDS)
             except TimeoutError:
-                if self.future.done():
-                    return self.future.result()
-                if not self.future.client.nthreads():
+                if not slots(self.future.client):
                     raise InputError("The Dask cluster has lost all of its workers.") from None
 
     def cancel(self) -> None:
         self.future.release()
 
 
+def slots(client: Any) -> int:
+    """How many jobs the cluster can run at once."""
+    with _reaching(client):
+        return int(sum(client.nthreads().values()))
+
+
 def submit(client: Any, job: Callable[[], object]) -> RemoteJob:
     import cloudpickle
 
-    return RemoteJob(client.submit(_run_job, identity(), cloudpickle.dumps(job), pure=False))
+    pickled = cloudpickle.dumps(job)
+    with _reaching(client):
+        return RemoteJob(client.submit(_run_job, identity(), pickled, pure=False))
+
+
+@contextmanager
+def _reaching(client: Any) -> Iterator[None]:
+    """A lost scheduler shows as one of many errors, by what the client was doing just then."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, CancelledError | OSError) or client.status != "running":
+            raise InputError("The Dask scheduler was lost, or cancelled the work.") from error
+        raise
 
 
 @contextmanager
@@ -100,13 +123,14 @@ def _without_dask_notices() -> Iterator[None]:
     """Dask logs tracebacks and tables of versions, where our errors give one sentence."""
     from distributed.versions import VersionMismatchWarning
 
-    log = logging.getLogger("distributed")
-    handlers, log.handlers = log.handlers, [logging.NullHandler()]
-    try:
-        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            yield
-    finally:
-        log.handlers = handlers
+    with ExitStack() as stack:
+        stack.enter_context(
+            warnings.catch_warnings(action="ignore", category=VersionMismatchWarning)
+        )
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+        yield
 
 
 def _run_job(wanted: Mapping[str, str], job: bytes) -> Any:

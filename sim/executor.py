@@ -53,7 +53,7 @@ class Executor:
     def map(self, jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         """The jobs' results in order, with only a few of them held at any time."""
         if self.client is not None:
-            slots = sum(self.client.nthreads().values())
+            slots = cluster.slots(self.client)
             yield from _in_order(partial(cluster.submit, self.client), jobs, 4 * max(slots, 1))
         elif self.workers == 1:
             yield from (job() for job in jobs)

@@ -20,6 +20,8 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_is_killed(toys, ne
     workers = dask.add_workers(2)
     with distributed.Client(dask.address, set_as_default=False) as client:
         assert mg.verify(client=client).to_json() == local
+        with pytest.raises(FileNotFoundError):
+            cluster.submit(client, partial(os.stat, "")).result()
 
     command, busy = toys.start_held("--scheduler", dask.address, "--json")
     workers[busy].kill()
@@ -67,7 +69,9 @@ def test_a_lost_scheduler_ends_the_run_and_loses_no_work(toys, new_cluster, cli)
     command, _ = toys.start_held("--scheduler", dask.address)
     dask.scheduler.kill()
     errors = command.communicate(timeout=120)[1]
-    assert command.returncode == 2 and "scheduler was lost" in errors and "Traceback" not in errors
+    assert (
+        command.returncode == 2 and "scheduler was lost" in errors and "Traceback" not in errors
+    ), errors
     toys.release()
     toys.ran()
     assert cli("verify").exit_code == 0
