@@ -54,7 +54,7 @@ class Verdict(Record):
     tail_tightness: Real = None
     vacuous: bool = False
     witness: Witness | None = None
-    cases: tuple[Case, ...] = ()
+    cases: tuple[Case, ...] = Field(default=(), repr=False)
     source: str = ""
     exhibits: tuple[Exhibit, ...] = Field(default=(), repr=False)
     draws: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)

@@ -64,6 +64,10 @@ class NoiseClass:
     def value(self, name: str) -> float:
         return float(evaluate(self.formula(name), {}))
 
+    def is_plausible(self) -> bool:
+        """`validate`, quickly and in floats."""
+        return self.value(CLASSES[self.name][1]) == 1
+
     def validate(self) -> None:
         requires = CLASSES[self.name][1]
         holds = ex.EXACT.evaluate(self.formula(requires), {})

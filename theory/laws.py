@@ -222,7 +222,7 @@ class Law:
     def density(self, z: Any) -> Array:
         low, high = (evaluate(end, {}) for end in self.support)
         inside = evaluate(self.formula(self.family.density), {"z": z})
-        return np.where((low <= z) & (z <= high), inside, 0.0)
+        return np.where((low <= z) & (z <= high) & (inside > 0), inside, 0.0)
 
     def grid(self, points: int, faintest: float) -> Array:
         """For a continuous law: points, dense near 0, out to where a tail's mass is `faintest`."""
@@ -242,6 +242,14 @@ class Law:
             return np.asarray(np.logaddexp.reduce(exponents, axis=-1))
         value = evaluate(self.formula(self.family.log_mgf or "oo"), {"theta": theta})
         return np.where(np.equal(theta, 0), 0.0, value)
+
+    def is_plausible(self) -> bool:
+        """`validate`, quickly and in floats."""
+        if self.name != "discrete":
+            return bool(evaluate(self.formula(self.family.requires), {}) == 1)
+        z, chances = self.atom_arrays()
+        centred = abs(chances @ z) <= 1e-12 * (chances @ abs(z))
+        return bool(chances.min() >= 0 and abs(chances.sum() - 1) < 1e-12 and centred)
 
     def validate(self) -> None:
         """Refuse a law, with no parameter left in it, that does not exist or is not centred."""

@@ -39,7 +39,7 @@ def _keeps_score(trial: Trial, view: int, new: Trial) -> bool:
 
 
 def _best(leads: list[Lead], view: int = 0) -> list[Lead]:
-    return sorted(leads, key=lambda lead: (-round(lead[1].scores[view], 6), lead[1].n))[:1]
+    return sorted(leads, key=lambda lead: (-float(f"{lead[1].scores[view]:.3g}"), lead[1].n))[:1]
 
 
 def look_again(inquiry: Inquiry, noise: Noise | None) -> None:
@@ -67,7 +67,8 @@ def look_again(inquiry: Inquiry, noise: Noise | None) -> None:
         )
         if view is not None or not method.costly:
             budget = SHRINK * (2 if method.costly else 1 if view is not None else 0.1)
-            trial = shrink(search, trial, partial(_keeps_score, trial, view or 0), budget)
+            keeps = partial(_keeps_score, trial, view or 0)
+            trial = shrink(search, trial, keeps, budget, shorten=not method.costly)
         case = inquiry.settle(search, trial, False) if worth_it and looks > 0 else None
         looks -= worth_it * (1 if method.costly else 0.3)
         if case is not None and case.finding.status == "undecided":
@@ -170,7 +171,7 @@ def undefined_paths(inquiry: Inquiry, closest: Settled | None) -> str:
     gauge.wary = True
     for old in inquiry.searches:
         search = Search(old.method)
-        search.explore(EXPLORE * inquiry.bench.effort / 2 / len(inquiry.searches) ** 0.6)
+        search.explore(EXPLORE * inquiry.bench.effort / 2 / len(inquiry.searches) ** 0.7)
         for trial in sorted(search.record.suspects, key=lambda trial: trial.n)[:5]:
             if share := chance(trial):
                 gauge.wary = False

@@ -141,9 +141,7 @@ def _unrefuted(claim: Claim, inquiry: Inquiry, proved: int, id: str) -> Verdict:
     pairs = [(settled, _case(gauge, settled)) for settled in inquiry.settled]
     if not inquiry.doubts or proved:
         pairs = [pair for pair in pairs if pair[0].finding.status == "held"]
-    pairs.sort(
-        key=lambda pair: (pair[0].finding.status == "held", -round(pair[1].tightness or 0, 6))
-    )
+    pairs.sort(key=lambda pair: (pair[0].finding.status != "held", _closeness(*pair)), reverse=True)
     closest, case = pairs[0] if pairs else (None, None)
     note = closing.undefined_paths(inquiry, closest) if gauge.met_undefined else ""
     tails = [c.tightness or 0 for s, c in pairs if gauge.probability and s.trial.big <= TAIL]
@@ -176,6 +174,11 @@ def _unrefuted(claim: Claim, inquiry: Inquiry, proved: int, id: str) -> Verdict:
     )
 
 
+def _closeness(settled: Settled, case: Case) -> tuple[bool, float]:
+    """Sides that are both 0, or both 1 for a bound 1 + c, are equal and yet show nothing."""
+    return settled.trial.scores[0] > 0, round(case.tightness or 0, 3)
+
+
 def _extent(inquiry: Inquiry, proved: int) -> str:
     if proved:
         return f"True in {'its one case' if proved == 1 else f'all {proved:,} cases'}, by exact arithmetic."
@@ -184,6 +187,6 @@ def _extent(inquiry: Inquiry, proved: int) -> str:
     reach = [f"{inquiry.longest:,}" if inquiry.longest < 1e7 else f"{inquiry.longest:.0e}"]
     cases = "the one case" if tried == 1 else f"all {tried:,} cases"
     sentence = f"Held in {cases} tried, with n up to {reach[0]}."
-    if any(record.passed_over for record in records):
+    if any(s.record.passed_over for s in inquiry.searches if s.method.name != "monte-carlo"):
         sentence += " Some others, too far out in a tail, were passed over."
     return sentence

@@ -152,11 +152,10 @@ class Gauge:
         return [ex.MAYBE if event and value is ex.UNDEFINED else value for value, event in pairs]
 
     def _undefined_at(self, node: Node, values: Mapping[str, Any], where: Array) -> Point | None:
-        """The first NaN's statistics, unless it is only an overflow."""
-        point = {
-            name: float(np.broadcast_to(values[name], where.shape)[where][0])
-            for name in names(node)
-        }
+        """The statistics of the NaN nearest to 0, unless it is only an overflow."""
+        columns = {name: np.broadcast_to(values[name], where.shape)[where] for name in names(node)}
+        nearest = np.argmin(sum(abs(column) for column in columns.values()))
+        point = {name: float(column[nearest]) for name, column in columns.items()}
         if not np.isfinite(list(point.values())).all():
             return None
         exact = self.numbers.values({name: number(value) for name, value in point.items()})

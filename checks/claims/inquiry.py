@@ -84,7 +84,7 @@ class Inquiry:
         self.searches += searches
         for search in searches:
             share = 1.5 if search.method.member.principal else 0.7
-            search.explore(EXPLORE * self.bench.effort * share / len(searches) ** 0.6)
+            search.explore(EXPLORE * self.bench.effort * share / len(searches) ** 0.7)
         leads = [
             (trial, view, search)
             for search in searches

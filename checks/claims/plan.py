@@ -25,6 +25,7 @@ from martingauge.theory.laws import FAMILIES
 
 NO_MEMBER = Member(lambda _: ())
 UNIT = Stakes((number(1),))
+SIDE_HORIZON = 200  # for the laws and scales that are tried beside the main one
 FEWEST_LEVELS = 8
 BLOCKS_FROM = 5000
 
@@ -34,6 +35,7 @@ def rigorous_methods(
 ) -> Iterator[Method]:
     """The methods whose cases exact or ball arithmetic can confirm."""
     problem = gauge.problem
+    listed = any(p.name == "n" and p.values for p in problem.parameters)
     for member in members(noise, center):
         for place, stakes in enumerate(scale_rules(problem, member.symmetric)):
             steady = is_steady(problem, stakes)
@@ -47,7 +49,10 @@ def rigorous_methods(
                 if member.family == "poisson" and steady and problem.statistics <= BY_SUM.keys():
                     yield Counts(*given, 1, bench)
             if member.atoms and (steady or place == 0 or member.atoms == 2 or member.principal):
-                yield Recursion(*given, longest, bench)
+                main = member.principal and place == 0 and not allows_every_size(problem.scale)
+                yield Recursion(
+                    *given, longest if main or listed else min(longest, SIDE_HORIZON), bench
+                )
             elif (
                 not member.atoms
                 and member.family != "poisson"
@@ -142,7 +147,8 @@ def simulation_methods(
         ):
             gap = int(exactly) + 1
         for stakes in scale_rules(gauge.problem, member.symmetric, simulated=True):
-            untried = allows_every_size(gauge.problem.scale) and member.family not in solved
+            scale = gauge.problem.scale
+            untried = scale != "fixed" and allows_every_size(scale) and member.family not in solved
             if gap is not None or (untried and not is_steady(gauge.problem, stakes) and most > 12):
                 wanted.append((member, stakes, 12 if gap is None else gap - 1))
     for member, stakes, done in wanted:

@@ -171,7 +171,9 @@ def decide_real(
         if finding.status == "undefined":
             near = {name: number(float(f"{float(x):.6g}")) for name, x in finding.point.items()}
             place = f" near {describe(near)}" if finding.approximate else f" at {describe(point)}"
-            raise _undefined(problem, finding.side or "where", place * bool(point))
+            raise _undefined(
+                problem, finding.side or "where", f"{place * bool(point)}: {finding.cause}"
+            )
         found = [_spot(gauge, point) for gauge in gauges]
         break
     if not any(spot.violated for spot in found):

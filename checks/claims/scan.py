@@ -25,6 +25,7 @@ from martingauge.theory.language.tree import number
 
 VIEWS = 2
 TAIL = 0.1
+ODDITY = 1e-4  # taken off a score for each power of ten, so that a tie goes to plain numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,7 @@ def _scores(gauge: Gauge, small: Array, big: Array) -> Array:
         else:
             gap = 1 + (small - big) / (1 + abs(small) + abs(big))
             second = np.where((small > 0) & (big > 0), ratio(np.log(small), np.log(big)), gap)
+            second = np.where(abs(big - 1) < 1e-6, np.nan, second)
     scores = np.array([first, second])
     return np.where(np.isnan(scores), -np.inf, np.minimum(scores, HUGE))
 
@@ -155,18 +157,23 @@ def evaluate(method: Method, t: Array, pins: Mapping[str, float | Array]) -> tup
             found.errors,
             found.open_ended,
         )
-        cost += found.cost
+        cost += found.cost + method.setup_cost
+        method.setup_cost = 0.0
     known = np.isfinite(terms).all(axis=0)
     small, big = (np.where(known, side, np.nan) for side in gauge.sides(batch, terms))
     with np.errstate(all="ignore"):
         weights = gauge.weights(batch, terms)
         error = (abs(weights) * errors).sum(axis=0) + (1e-13 + method.numbers.tolerance) * abs(big)
-        for row in np.flatnonzero(known & ~(small - error <= big) & ~(big == np.inf)):
+        sizes = [abs(np.log10(abs(x) + (x == 0))) for name, x in batch.items() if name != "n"]
+        oddity = np.minimum(np.nan_to_num(np.max(sizes, axis=0)), 30) if sizes else np.zeros(len(t))
+        doubtful = np.flatnonzero(known & ~(small - error <= big) & ~(big == np.inf))
+        for row in doubtful[np.argsort(oddity[doubtful])]:
             small[row], big[row] = _precise(method, batch, terms, int(row))
             cost += 100
         # Where floats ran out, or a term that helps the claim may be larger, nothing is known.
         error = np.where(np.isfinite(error), error, 0.0)
         faint = (abs(small) < TINY) & (abs(big) < TINY) & (gauge.big != number(0))
+        faint |= abs(big - 1) < 1e-9 * gauge.base
         helps = (open_ended & (weights * terms < 0)).any(axis=0)
         suspect = (small - error > big) & ~helps & ~faint
         unclear = (
@@ -175,8 +182,10 @@ def evaluate(method: Method, t: Array, pins: Mapping[str, float | Array]) -> tup
             & (open_ended.any(axis=0) | faint | np.isnan(small + big))
             & ~(big > HUGE)
         )
-        lowest = small if method.name == "numeric" else small - error
-        scores = _scores(gauge, lowest, big)
+        scores = _scores(
+            gauge, small - (1e-12 * abs(big) if method.name == "numeric" else error), big
+        )
+        scores *= 1 - ODDITY * np.sign(scores) * oddity
         scores[:, unclear | (big > HUGE) & open_ended.any(axis=0)] = -np.inf
     return Scan(method, t, batch, terms, small, big, error, scores, suspect, unclear), cost
 

@@ -17,13 +17,13 @@ from itertools import chain, count, product
 import numpy as np
 
 from martingauge.checks.claims.domain import FEW_INTEGERS, quasi_random
-from martingauge.checks.claims.gauge import TINY
 from martingauge.checks.claims.methods.base import Method, OutOfReachError
 from martingauge.checks.claims.scan import VIEWS, Scan, Trial, evaluate
 from martingauge.theory.language import names
 from martingauge.theory.language.floats import Array
 
 LONGEST = 1e12
+LEAST_WORK = 2e5  # that a line may always take
 DEEP = 13  # rounds of cutting that locate a jump to eight digits
 
 
@@ -108,6 +108,8 @@ class Search:
 
         if axis is None:
             return self._kept(along(np.zeros(1)))
+        if axis >= len(self.method.problem.parameters) and 8 * self.point_cost > budget:
+            return self._kept(along(t[[axis]]))  # a knob is not worth a dear line
         if options := len(self.domain.axes[axis].values):
             return self._kept(along((np.arange(options) + 0.5) / options))
         size = int(np.clip(0.4 * budget / (self.point_cost + 1), 7, self.method.line_points))
@@ -116,7 +118,7 @@ class Search:
         for _ in range(rounds):
             room = (budget - (self.spent - before)) / (3 * self.point_cost * rounds)
             places = self._cuts(scan, axis, int(np.clip(room, 1, size // 4)))
-            if not len(places):
+            if not len(places) or self.spent - before > 4 * budget + LEAST_WORK:
                 break
             scan = scan.joined(along(places), axis)
         return self._kept(scan)
@@ -142,7 +144,9 @@ class Search:
     def _kept(self, scan: Scan) -> Scan:
         record, known = self.record, np.isfinite(scan.scores[0]) | (scan.scores[0] > 0)
         record.tried += int(known.sum())
-        record.passed_over += int((scan.unclear & (abs(scan.big) > TINY)).sum())
+        record.passed_over += int(
+            (scan.unclear & (abs(scan.big - self.method.gauge.base) > 1e-9)).sum()
+        )
         if scan.suspect.any():
             record.suspects.append(
                 scan.trial(int(np.where(scan.suspect, scan.promise, -1).argmax()))
@@ -207,15 +211,23 @@ class Search:
 
     def explore(self, budget: float) -> None:
         """Go up the horizons, each with its share of the budget."""
-        rungs, end = self.horizons(), self.spent + budget
+        rungs, end, listed = self.horizons(), self.spent + budget, self.domain.horizons[2]
+        overdraft = budget * (
+            2 if self.method.member.principal and not self.method.stakes.knobs else 0.3
+        )
         if rungs and self.method.costly and self.method.longer_is_worse:
             rungs = rungs[-1:]
         for place, n in enumerate(rungs):
             share = max((end - self.spent) / (len(rungs) - place + 1), budget / (3 * len(rungs)))
+            before = self.spent
             if not self._at_horizon(n, share, 997 * place + 1):
-                rungs = rungs[:place]
-                break
-        if not rungs or self.domain.horizons[2] or self.method.costly:
+                return
+            following = rungs[min(place + 1, len(rungs) - 1)]
+            foreseen = max(self.spent - before - 2 * share, 0) * (following / n) ** 2
+            if not listed and not self.method.costly and self.spent + foreseen > end + overdraft:
+                self.method.longest = n
+                return
+        if not rungs or listed or self.method.costly:
             return
         others = sorted(set(range(rungs[0], min(rungs[-1], rungs[0] + FEW_INTEGERS))) - set(rungs))
         for n in others:

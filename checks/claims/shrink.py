@@ -27,7 +27,9 @@ def rounder(value: float) -> Iterator[float]:
         yield from (float(f"{k}e{place}") for k in near)
 
 
-def shrink(search: Search, trial: Trial, keeps: Keeps, budget: float) -> Trial:
+def shrink(
+    search: Search, trial: Trial, keeps: Keeps, budget: float, shorten: bool = True
+) -> Trial:
     end, method = search.spent + budget, search.method
     line = None if search.axis is None else search.domain.names[search.axis]
 
@@ -57,7 +59,9 @@ def shrink(search: Search, trial: Trial, keeps: Keeps, budget: float) -> Trial:
 
     least, _, listed = search.domain.horizons
     shorter = [
-        n for n in listed or horizon_ladder(max(least, method.shortest), trial.n) if n < trial.n
+        n
+        for n in listed or horizon_ladder(max(least, method.shortest), trial.n)
+        if n < trial.n and shorten
     ]
     if method.costly:  # here a longer horizon seldom does less, so halve the list
         while shorter:

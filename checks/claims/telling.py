@@ -70,32 +70,25 @@ def witness_of(claim: Claim, case: Case, repeat: Mapping[str, Any]) -> Witness:
 def both_sides(gauge: Gauge, point: ExactPoint, sides: Sides) -> str:
     """A phrase such as "at n = 2 the left side is 0.25 and the right side 0.249319"."""
     own = {p.name: point[p.name] for p in gauge.problem.parameters}
-    texts = ["", ""]
-    for digits in range(4, 40, 2):
-        texts = [_decimal(side, digits) for side in (sides.left, sides.right)]
-        if (texts[0] != texts[1] and (digits >= 6 or not gauge.base)) or (
-            digits > 8 and not ex.surely(gauge.violated(sides))
-        ):
+    apart = ex.surely(ex.EXACT.operations["!="](sides.left, sides.right))
+    for digits in range(6 if gauge.base else 4, 40 if ex.surely(gauge.violated(sides)) else 8, 2):
+        left, right = (_decimal(side, digits) for side in (sides.left, sides.right))
+        if left != right or not apart:
             break
-    errors = [
-        f" ± {e:.2g}" if (e := _error(x)) > 1e-6 * abs(ex.to_float(x)) else ""
-        for x in (sides.left, sides.right)
-    ]
     place = f"at {describe(own)} " if own else ""
-    return f"{place}the left side is {texts[0]}{errors[0]} and the right side {texts[1]}{errors[1]}"
+    return f"{place}the left side is {left} and the right side {right}"
 
 
 def _decimal(value: ex.Exact, digits: int) -> str:
-    number = ex.to_float(value)
-    if (
-        value is ex.UNDEFINED
-        or (digits <= 16 and 1e-300 < abs(number) < 1e300)
-        or ex.surely_not(value)
-    ):
-        return f"{number:.{digits}g}"
-    low, high = ex.span(value)
-    if not (low + high).is_finite():
-        return f"at least {float(low):.4g}" if low.is_finite() else f"at most {float(high):.4g}"
+    if value is ex.UNDEFINED:
+        return "undefined"
+    (low, high), middle, error = ex.span(value), ex.to_float(value), _error(value)
+    if not high - low < 1e10 * min(abs(low), abs(high)) + 1e6:
+        return (
+            f"at least {float(low):.4g}" if abs(low) < abs(high) else f"at most {float(high):.4g}"
+        )
+    if low == high == 0 or (digits <= 16 and 1e-300 < abs(middle) < 1e300) or low < 0 < high:
+        return f"{middle:.{digits}g}" + (f" ± {error:.2g}" if error > 1e-6 * abs(middle) else "")
     return str(((low + high) / 2).str(digits, radius=False))
 
 

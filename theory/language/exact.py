@@ -46,7 +46,10 @@ def is_enormous(value: Exact) -> bool:
 
 
 def _strict(operation: Callable[..., Exact]) -> Callable[..., Exact]:
-    return lambda *args: UNDEFINED if any(a is UNDEFINED for a in args) else operation(*args)
+    """For one or two arguments: undefined if either is."""
+    return lambda *args: (
+        UNDEFINED if args[0] is UNDEFINED or args[-1] is UNDEFINED else operation(*args)
+    )
 
 
 def _short(value: Exact) -> Exact:
@@ -151,6 +154,8 @@ def log(a: Exact) -> Exact:
 
 @_strict
 def power(a: Exact, b: Exact) -> Exact:
+    if type(a) is fmpq and _is(b, 2):
+        return _short(a * a)
     if _is(b, 0) or _is(a, 1):
         return YES
     if _is(a, 0):

@@ -26,9 +26,16 @@ def _number(value: Fraction) -> Any:
         return np.float64(to_float(rational(value)))
 
 
+def _snapped(total: Any, a: Any, b: Any) -> Any:
+    """`total`, or 0 where it is only the rounding error of parts of the size of a and b."""
+    if total.ndim == 0:
+        return np.float64(0.0) if abs(total) < TIE * abs(a) else total
+    total[np.abs(total) < TIE * np.abs(a if np.size(a) < np.size(b) else b)] = 0.0
+    return total
+
+
 def _subtract(a: Any, b: Any) -> Any:
-    difference = np.subtract(a, b, dtype=float)
-    return np.where(np.abs(difference) < TIE * np.abs(a), 0.0, difference)
+    return _snapped(np.subtract(a, b, dtype=float), a, b)
 
 
 def _comparison(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -47,7 +54,7 @@ def _divide(a: Any, b: Any) -> Any:
 
 
 def _log(a: Any) -> Any:
-    return np.log(np.where(a > 0, a, np.nan))
+    return np.log(a if np.min(a, initial=1.0) > 0 else np.where(a > 0, a, np.nan))
 
 
 def _power(a: Any, b: Any) -> Any:
@@ -70,7 +77,7 @@ def _kl(p: Any, q: Any) -> Any:
 FLOATS: Algebra[Any] = Algebra(
     _number,
     {
-        "+": lambda a, b: _subtract(a, -b),
+        "+": lambda a, b: _snapped(np.add(a, b, dtype=float), a, b),
         "-": _subtract,
         "*": np.multiply,
         "/": _divide,

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -87,10 +88,14 @@ class Algebra(Generic[Value]):
         if names(node) <= fixed.keys():
             value = self.evaluate(node, fixed)
             return lambda _: value
-        if not isinstance(node, Apply):
-            return lambda values: self.evaluate(node, values)
+        if isinstance(node, Name):
+            return itemgetter(node.name)
+        assert isinstance(node, Apply)
         operation = self.operations[node.op]
         parts = [self.function(arg, fixed) for arg in node.args]
+        if len(parts) == 2:
+            first, second = parts
+            return lambda values: operation(first(values), second(values))
         return lambda values: operation(*[part(values) for part in parts])
 
 

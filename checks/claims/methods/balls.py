@@ -122,13 +122,20 @@ def enclose_mean(
     def integrand(z: Any, must_be_analytic: bool) -> Any:
         return analytic(z) if must_be_analytic else acb(spans.ball(on(spans.hull(z.real))))
 
+    def integral(a: Any, b: Any, evaluations: int) -> Span:
+        limits = {"abs_tol": tolerance, "rel_tol": ACCURACY, "eval_limit": evaluations}
+        return spans.hull(acb.integral(integrand, *sorted((a, b)), use_heap=True, **limits).real)
+
+    second_tries = iter([True] * 3)
+
     def piece(a: Any, b: Any) -> Span:
         low, high = spans.multiply(on(spans.hull(a, b)), spans.magnitude(spans.hull(b - a)))
         if high - low < tolerance:
             return Span(low, high)
         with ctx.workprec(80):
-            limits = {"abs_tol": tolerance, "rel_tol": ACCURACY, "eval_limit": EVALUATIONS}
-            found = spans.hull(acb.integral(integrand, *sorted((a, b)), **limits).real)
+            found = integral(a, b, EVALUATIONS)
+            if not found.high - found.low < 1e-4 * size and next(second_tries, False):
+                found = integral(a, b, 40 * EVALUATIONS)
         return Span(max(low, found.low), min(high, found.high))
 
     decay = Envelope(

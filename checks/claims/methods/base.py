@@ -77,9 +77,6 @@ class Estimate:
     open_ended: Array
     cost: float
 
-    def costing(self, more: float) -> Estimate:
-        return replace(self, cost=self.cost + more)
-
     @staticmethod
     def in_blocks(
         estimate: Callable[[Batch, int], Estimate], batch: Batch, count: int, block: int
@@ -140,6 +137,7 @@ class Method(ABC):
         self.knobs = (*self.member.knobs, *self.stakes.knobs)
         axes = (*self.problem.parameters, *(knob.parameter for knob in self.knobs))
         self.domain = Domain(axes, self.problem.where, self.numbers)
+        self.setup_cost = 0.0  # of work that the search has yet to be charged for
         self.atoms = lru_cache(maxsize=64)(self._atoms)
 
     @abstractmethod
@@ -166,7 +164,7 @@ class Method(ABC):
         return math.inf
 
     def proves(self, point: Point, exact: ExactPoint) -> bool:
-        return self.settle(point, exact, suspect=False).proves
+        return self.settle(point, exact, suspect=True).proves
 
     def doubt(self, point: Point) -> str | None:
         """Why the claim may fail beyond the largest horizon tried. None if it cannot look there."""
@@ -218,8 +216,13 @@ class Method(ABC):
     def _atoms(
         self, values: tuple[tuple[str, float], ...]
     ) -> tuple[tuple[Law, ...], list[tuple[Array, Array]]]:
-        laws = self.member.laws({name: number(float(value)) for name, value in values})
-        return laws, [law.atom_arrays() for law in laws if law.atoms]
+        point = {name: number(float(value)) for name, value in values}
+        if self.noise is not None and not at(self.noise, point).is_plausible():
+            self.laws(point)  # says exactly what is wrong
+        laws = self.member.laws(point)
+        atoms = [law.atom_arrays() for law in laws if law.atoms]
+        self.setup_cost += 80 * sum(len(z) for z, _ in atoms)
+        return laws, atoms
 
     def tidy(self, node: Node, point: ExactPoint, floats: bool = False) -> Node:
         """`node` at this point, with its constant parts worked out: the rational ones, or all."""
@@ -251,7 +254,7 @@ class Method(ABC):
         scale = "chosen at each step from the past"
         if not self.stakes.free:
             scale = repeat["scale"] = text(self.tidy(self.stakes.options[0], point))
-        if stop is None:
+        if stop is None or point["n"] == number(1):
             return noise, scale, "T = n", repeat
         if stop == "any":
             stop = self.event_stop

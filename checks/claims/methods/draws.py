@@ -53,7 +53,6 @@ class Draws(Method):
         super().__post_init__()
         self.may_stop = self.problem.stop == "any"
         self.pilots = lru_cache(maxsize=1)(self._pilot)
-        self.drawing = 0.0
 
     @cached_property
     def longer_is_worse(self) -> bool:
@@ -98,21 +97,20 @@ class Draws(Method):
         weights = np.ones(ends["T"].shape)
         if design.law is not None and any(tilts):
             weights = np.exp(log_weights(design.law, tilts, ends[SUM], ends["T"]))
-        self.drawing += 15_000 + 0.012 * size * n + 0.003 * weights.size * len(tilts)
+        self.setup_cost += 15_000 + 0.012 * size * n + 0.003 * weights.size * len(tilts)
         return Pilot(ends, weights)
 
     def _pilot_at(self, point: Point) -> Pilot | None:
         return self.pilots(tuple((name, point[name]) for name in sorted(self.process_names)))
 
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
-        self.drawing = 0.0
         if (pilot := self._pilot_at(process)) is None:
             return None
 
         def one(single: Batch, _: int) -> Estimate:
             return self._worst(pilot, {name: float(x[0]) for name, x in single.items()})[0]
 
-        return Estimate.in_blocks(one, batch, count, 1).costing(self.drawing)
+        return Estimate.in_blocks(one, batch, count, 1)
 
     def _worst(self, pilot: Pilot, point: Point) -> tuple[Estimate, Node | None]:
         gauge, shape = self.gauge, pilot.weights.shape

@@ -66,6 +66,7 @@ class Hardest(Method):
         assert isinstance(self.noise, NoiseClass)
         noise = at(self.noise, {name: number(point[name]) for name in self.law_names})
         z, rows, ceilings = _programme(noise)
+        self.setup_cost += 4000 + 100 * len(rows)
         weights = self.gauge.first_weights(point, 1)
         payoffs = self.gauge.pay({**point, **self._after(point, z)}, weights)
         gain = sum((weight * x for weight, x in zip(weights, payoffs, strict=True)), start=0 * z)
@@ -88,17 +89,20 @@ class Hardest(Method):
         def one(single: Batch, _: int) -> Estimate:
             point = {name: float(values[0]) for name, values in single.items()}
             z, chances = self._law(point) or (np.zeros(1), np.ones(1))
-            return mean_over(self.gauge, self._after(point, z), chances, single, 1).costing(6000)
+            return mean_over(self.gauge, self._after(point, z), chances, single, 1)
 
         return Estimate.in_blocks(one, batch, count, 1)
 
     def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
         """Round the law, centre it again exactly, and shrink it until it is surely in the class."""
         z, chances = self._law(point) or (np.zeros(1), np.ones(1))
-        atoms, masses = ([Fraction(f"{x:.6g}") for x in part] for part in (z, chances))
-        for shrink in (1, 1 - Fraction(1, 10**5), 1 - Fraction(1, 10**3)):
-            law = discrete([x * shrink for x in atoms], _centred(atoms, masses))
-            if self.is_member(law, exact):
+        masses = [Fraction(f"{chance:.4g}") for chance in chances]
+        for digits, shrink in ((3, 1.0), (5, 1.0), (12, 1.0), (5, 0.999)):
+            atoms = [Fraction(f"{x * shrink:.{digits}g}") for x in z]
+            law = discrete(atoms, _centred(atoms, masses))
+            if np.allclose(np.array(atoms, dtype=float), z, rtol=1e-4) and self.is_member(
+                law, exact
+            ):
                 break
         values, algebra = self.numbers.values(exact), self.numbers.exact
         before = {

@@ -12,19 +12,23 @@ import numpy as np
 from martingauge.checks.claims.methods.base import Finding
 from martingauge.checks.claims.methods.experiment import Design
 from martingauge.checks.claims.methods.ranges import tail_of
-from martingauge.checks.claims.methods.solver import Plan, Solver, spread_of
+from martingauge.checks.claims.methods.solver import OVERSHOOT, Plan, Solver, spread_of
 from martingauge.checks.claims.numbers import Batch, Point
 from martingauge.checks.claims.reading import ALL_REALS
 from martingauge.theory.language import Apply, Name, Node, Number, substitute
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import number, walk
 from martingauge.theory.laws import Law, formula
-from martingauge.theory.worst.bellman import quadrature
+from martingauge.theory.worst.bellman import Atoms, quadrature
 from martingauge.theory.worst.rule import Lattice, Rule
 
 EVERY_STEP = 2500  # up to this horizon a fine lattice has a level for each step
 MOST_CELLS = 1200  # on each side of 0
-APPROACH_STEPS = 20_000
+APPROACH_STEPS = 5_000
+
+
+def _normal(sd: float) -> Atoms:
+    return quadrature(Law("normal", (number(sd),)), 301, 1e-300)
 
 
 def _times(n: float, singles: int) -> Array:
@@ -58,12 +62,11 @@ class Steady(Solver):
         reach = min(reach, MOST_CELLS * cells / 3 * spacing)
         lattice = Lattice.over(times * scale**2, unit * scale**2, spacing, reach, sd)
         blocked = n > 2 * singles
-        later = (
-            (2 * singles, quadrature(Law("normal", (number(sd),)), 301, 1e-300))
-            if blocked
-            else None
-        )
-        return Plan(lattice, (1 if scale > 0 else -1,), blocked / singles, later)
+        later = (2 * singles, _normal(sd)) if blocked else None
+        shifts = None
+        if blocked and self.may_stop and self.crossing:
+            shifts = OVERSHOOT * sd * abs(scale) * (np.sqrt(np.gradient(times)) - 1)
+        return Plan(lattice, (1 if scale > 0 else -1,), blocked / singles, later, shifts)
 
     def coarse(self, point: Point, law: Law) -> Plan | None:
         if not 1e-100 < abs(self._scale(point)) < 1e100:
@@ -73,7 +76,8 @@ class Steady(Solver):
     def fine(self, point: Point, law: Law) -> tuple[Plan, Plan]:
         if point["n"] <= EVERY_STEP and not law.atoms:
             return self.plan(point, law, EVERY_STEP, 2.5), self.plan(point, law, EVERY_STEP, 4.0)
-        return self.plan(point, law, 50), self.plan(point, law, 200)
+        first, second = (40, 70) if self.crossing and law.name == "normal" else (40, 160)
+        return self.plan(point, law, first), self.plan(point, law, second)
 
     def blur(self, point: Point, law: Law, plan: Plan, chance: float) -> float:
         """Cramér's correction for normal blocks, and the chance that one draw leaves the grid."""
@@ -111,9 +115,10 @@ class Steady(Solver):
         self, point: Point, law: Law, rules: Sequence[tuple[Rule, float]]
     ) -> Iterator[tuple[Design, str]]:
         n, scale, payoffs = int(point["n"]), self.stakes.options[0], self.gauge.payoffs
-        rule = rules[-1][0]
+        rule, share = rules[-1]
         levels = len(rule.lattice.variances) - 1
-        if (self.event_stop or not self.may_stop) and (n <= 20 * levels or law.name != "normal"):
+        in_blocks = law.name == "normal" and n > 20 * levels and (share > 0.3 or n > 1e5)
+        if (self.event_stop or not self.may_stop) and not in_blocks:
             yield (
                 Design(law, scale, self.event_stop if self.may_stop else None, n, payoffs, True),
                 "",
@@ -121,7 +126,9 @@ class Steady(Solver):
         elif levels == n or law.name == "normal":  # a block of normal steps is one normal step
             clock = {"T": Apply("/", (Name("V"), Apply("**", (scale, number(2)))))}
             stop = self.event_stop and substitute(self.event_stop, clock)
-            yield Design(law, rule, stop, levels, tuple(substitute(x, clock) for x in payoffs)), ""
+            looks = f", with a look after only {levels:,} of the steps" * (levels < n)
+            design = Design(law, rule, stop, levels, tuple(substitute(x, clock) for x in payoffs))
+            yield design, f"{self._scale(point):g}{looks}"
 
     def in_log_time(self, point: Point, law: Law, length: float) -> Plan:
         return self.plan({**point, "n": math.exp(length)}, law, 6)
@@ -149,7 +156,8 @@ class Free(Solver):
 
     def plan(self, point: Point, law: Law, unit: float, end: float, step: float) -> Plan:
         needed = math.log1p(end / unit) / point["n"] * (1 + 1e-9)
-        reach = self.reach(point) * (1 if law.family.sigma or law.atoms else 2)
+        light = bool(law.family.sigma) or (self.member.symmetric and self.member.atoms == 2)
+        reach = self.reach(point) * (1 if light or law.atoms else 2)
         lattice = Lattice.geometric(
             max(step, needed), end, unit=unit, reach=reach, sd=spread_of(law)
         )
@@ -160,14 +168,16 @@ class Free(Solver):
             lattice = replace(
                 lattice, variances=lattice.variances[:unsafe], widths=lattice.widths[:unsafe]
             )
-        moves: tuple[int, ...] = (1,)
-        if self.problem.scale != "fixed" and not (
-            law.family.sigma or (self.member.symmetric and law.atoms)
-        ):
-            moves = (1, 4, 16)
+        if light and self._may_approach(point):  # small steps of such a law are Brownian motion
+            shifts = OVERSHOOT * math.sqrt(2 * math.sinh(step / 2)) * lattice.widths
+            return Plan(lattice, (1,), step, (0, _normal(spread_of(law))), shifts)
+        moves: tuple[int, ...] = (1,) if light or self.problem.scale == "fixed" else (1, 4, 16)
         if not self.member.symmetric and self.problem.scale == ALL_REALS:
             moves += tuple(-move for move in moves)
         return Plan(lattice, moves, step if step >= needed else 0.0)
+
+    def _may_approach(self, point: Point) -> bool:
+        return self.crossing and self.problem.scale != "fixed" and point["n"] >= APPROACH_STEPS
 
     def coarse(self, point: Point, law: Law) -> Plan | None:
         return self.plan(point, law, *self._window(point, law), 0.12)
@@ -176,11 +186,11 @@ class Free(Solver):
         """The shortest window that loses next to nothing, or gains where steps are few."""
 
         def tightness(unit: float, end: float) -> float:
-            terms = self.solved(point, law, self.plan(point, law, unit, end, 0.06), 3).terms
+            terms = self.solved(point, law, self.plan(point, law, unit, end, 0.09), 3).terms
             return float(np.nan_to_num(self.gauge.tightness(*self.gauge.sides(point, terms))[0]))
 
         unit, end = self._window(point, law)
-        sizes = np.geomspace(unit, end, min(int(math.log10(end / unit)) + 2, 16))
+        sizes = np.geomspace(unit, end, min(int(math.log10(end / unit)) + 2, 11))
         found = np.array([tightness(unit, size) for size in sizes[1:]])
         end = sizes[1:][np.argmax(found >= found.max() - 2e-4 * abs(found.max()))]
         found = np.array([tightness(size, end) for size in sizes[sizes < end]])
@@ -190,8 +200,8 @@ class Free(Solver):
 
     def fine(self, point: Point, law: Law) -> tuple[Plan, Plan]:
         unit, end = self._narrowed(point, law)
-        step = 0.016 if self.rough else 0.04
-        first, second = (self.plan(point, law, unit, end, size) for size in (step, step / 4))
+        first = self.plan(point, law, unit, end, 0.04)
+        second = self.plan(point, law, unit, end, 0.01 if first.shifts is None else 0.022)
         return (first if second.step else second), second
 
     def statistics(self, point: Point, law: Law, m: Array, v: Array) -> Batch:
@@ -208,7 +218,7 @@ class Free(Solver):
             if share > 0.6:
                 yield self._table(law, rule), "the solver's table: small steps that grow with √V"
         lattice = rules[-1][0].lattice
-        if self.event_stop and self.problem.scale != "fixed" and point["n"] >= APPROACH_STEPS:
+        if self.event_stop and self._may_approach(point):
             words = "√V/4, cut to a third for each of four ever nearer approaches to the event"
             yield self._approach(law, lattice, self.event_stop), words
         yield self._table(law, rules[-1][0]), "the solver's table: small steps that grow with √V"

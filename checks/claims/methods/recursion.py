@@ -30,7 +30,9 @@ from martingauge.theory.language.floats import Array
 EDGES = 300_000  # of one graph, at standard effort
 EDGES_IF_ASKED = 5_000_000  # at a horizon that the claim names, or for a walk on two atoms
 HELD_AT_ONCE = 3_000_000
-EXACT_STATES = 400_000
+IN_CACHE = 15_000
+EXACT_STATES = 400_000  # to confirm a violation
+SECOND_LOOK_STATES = 6_000
 
 
 class Recursion(Method):
@@ -45,7 +47,6 @@ class Recursion(Method):
         self.dynamics = states.dynamics(self.problem, *readers)
         self.free = self.may_stop or self.stakes.free or self.member.adaptive
         self.cached = lru_cache(maxsize=2)(self._build)
-        self.building = 0.0
 
     @cached_property
     def named_horizons(self) -> tuple[int, ...]:
@@ -68,7 +69,7 @@ class Recursion(Method):
         ):
             if n * n > EDGES_IF_ASKED:
                 raise OutOfReachError
-            self.building += 250 + 0.01 * n * n
+            self.setup_cost += 250 + 0.01 * n * n
             return states.counted(
                 self.numbers, list(self.dynamics), process, scales[0], laws[0], self.stop
             )
@@ -78,16 +79,16 @@ class Recursion(Method):
             self.numbers, self.dynamics, process, scales, laws, self.stop, limit
         )
         edges = sum(children.size for children in graph.children)
-        self.building += 250 + n * (30 + 20 * len(self.dynamics) + 12 * len(scales)) + 0.06 * edges
+        self.setup_cost += (
+            250 + n * (30 + 20 * len(self.dynamics) + 12 * len(scales)) + 0.06 * edges
+        )
         return graph
 
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
-        self.building = 0.0
         if (graph := self.graph(process)) is None:
             return None
         size = graph.size * len(self.gauge.slots) if self.free else len(graph.final[1])
-        found = Estimate.in_blocks(partial(self._block, graph), batch, count, HELD_AT_ONCE // size)
-        return found.costing(self.building)
+        return Estimate.in_blocks(partial(self._block, graph), batch, count, HELD_AT_ONCE // size)
 
     def _block(self, graph: Graph, batch: Batch, count: int) -> Estimate:
         if not self.free:
@@ -104,14 +105,14 @@ class Recursion(Method):
         return exact_estimate(terms, sizes, np.maximum(-least, most) >= HUGE, cost)
 
     def _payoffs(self, graph: Graph, batch: Batch, count: int) -> Array:
-        values = {**batch, **{name: x[:, None] for name, x in graph.statistics.items()}}
-        skip = 1 if self.may_stop or self.stop else int(graph.bounds[-2])  # where no path ends
-        values |= {name: values[name][skip:] for name in graph.statistics}
+        first = 1 if self.may_stop or self.stop else int(graph.bounds[-2])  # no path ends before it
         payoffs = np.zeros((graph.size, len(self.gauge.slots), count))
-        for place, payoff in enumerate(
-            self.gauge.pay(values, self.gauge.first_weights(batch, count))
-        ):
-            payoffs[skip:, place] = payoff
+        weights, rows = self.gauge.first_weights(batch, count), IN_CACHE // count + 1
+        for start in range(first, graph.size, rows):
+            here = slice(start, start + rows)
+            values = {**batch, **{name: x[here, None] for name, x in graph.statistics.items()}}
+            for place, payoff in enumerate(self.gauge.pay(values, weights)):
+                payoffs[here, place] = payoff
         return payoffs
 
     def moves(self, graph: Graph, point: Point) -> list[Array]:
@@ -129,11 +130,13 @@ class Recursion(Method):
     def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
         graph = self.graph(point)
         assert graph is not None
+        if not suspect and graph.size > SECOND_LOOK_STATES:
+            raise OutOfReachError
         walk, moves, laws = self.walk(graph, exact), self.moves(graph, point), self.laws(exact)
         negligible = 0.0
         if all(self.gauge.events) and graph.size > 20_000:
             negligible = 1e-6 * self.estimate_at(point).terms.min() / graph.size
-        terms = walk.follow(moves, negligible, EXACT_STATES * (1 if suspect else 0.1))
+        terms = walk.follow(moves, negligible, EXACT_STATES)
         used = [laws[place] for place in sorted(walk.used)]
         return self.finding(exact, terms, used, partial(self._exhibits, walk, moves))
 

@@ -24,7 +24,7 @@ def worst_weights(
         return terms, weights, calls
     tightness = gauge.tightness(*gauge.sides(batch, terms))
     for attempt in range(rounds - gauge.affine):
-        level = np.where((tightness > 0) & np.isfinite(tightness), tightness, 1.0)
+        level = np.where((tightness > 0) & np.isfinite(tightness), tightness, 0.0)
         tried = -first if attempt == 0 and not gauge.affine else gauge.weights(batch, terms, level)
         found, calls = solve(tried), calls + 1
         new = gauge.tightness(*gauge.sides(batch, found))

@@ -33,16 +33,22 @@ from martingauge.theory.worst.rule import Lattice, Rule
 MEAN_REACH = 11.0  # standard deviations of M that the lattice covers for a mean
 NOISE_FLOOR = 2e-3  # the least error that a fine lattice is given, relative to a term's size
 WORTH_A_TEST = 1.012
+OVERSHOOT = 0.5826  # -ζ(1/2)/√(2π): of a normal walk over a far level, in standard deviations
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`step` is the lattice's step in log time where that stands for smaller ones, and else 0."""
+    """`step` is the lattice's step in log time where that stands for smaller ones, and else 0.
+
+    `shifts` says, level by level, how near the event counts as in it. That makes up for the
+    crossings between two levels, as in Siegmund's corrected diffusion approximation.
+    """
 
     lattice: Lattice
     moves: tuple[int, ...] = (1,)
     step: float = 0.0
     later: tuple[int, Atoms] | None = None
+    shifts: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,7 @@ class Solver(Method):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.may_stop = self.problem.stop == "any"
+        self.crossing = self.gauge.probability and self.event_stop is not None
         self.rough = bool(operations(*self.gauge.payoffs) & {*COMPARISONS, "floor", "ceil"})
 
     @abstractmethod
@@ -76,7 +83,7 @@ class Solver(Method):
 
     @abstractmethod
     def fine(self, point: Point, law: Law) -> tuple[Plan, Plan]:
-        """Two finer plans. The second has a quarter of the first's step, or else a finer grid."""
+        """Two finer plans. Where a limit is extrapolated, the second has a quarter of the step."""
 
     @abstractmethod
     def statistics(self, point: Point, law: Law, m: Array, v: Array) -> Batch: ...
@@ -115,7 +122,7 @@ class Solver(Method):
         """How many standard deviations of M matter."""
         if not all(self.gauge.events):
             return MEAN_REACH
-        return min(2.5 + math.sqrt(-2 * math.log(self.level(point) * 1e-2)), 38.0)
+        return min(1.5 + math.sqrt(-2 * math.log(self.level(point) * 1e-2)), 38.0)
 
     def level(self, point: Point) -> float:
         """The size of chance that matters to the claim."""
@@ -132,6 +139,11 @@ class Solver(Method):
         def payoff(m: Array, v: Array) -> list[Array]:
             v = np.maximum(v, lattice.variances[1])  # no rule stops at level 0
             paid = gauge.pay({**point, **self.statistics(point, law, m, v)}, first)
+            if plan.shifts is not None:
+                shift = np.interp(v, lattice.variances, plan.shifts)
+                for moved in (m - shift, m + shift):
+                    near = gauge.pay({**point, **self.statistics(point, law, moved, v)}, first)
+                    paid = [np.maximum(paid[0], near[0])]
             return [*(x - gauge.base for x in paid), *(abs(paid[i] - gauge.base) for i in means)]
 
         def run(weights: Array) -> Array:
@@ -154,7 +166,8 @@ class Solver(Method):
         best, sizes = found[weights.tobytes()], np.abs(terms)
         sizes[means, 0] = best.values[len(terms) :]
         cells = len(lattice.variances) * len(lattice.y)
-        each = 0.0012 * samples * (gauge.work + 6) + 0.012 * len(best.values) * len(plan.moves)
+        looks = samples * (1 if plan.shifts is None else 3)
+        each = 0.0008 * looks * (gauge.work + 6) + 0.012 * len(best.values) * len(plan.moves)
         return Solved(terms, sizes, best.rule, 900 + calls * cells * each)
 
     def first_unsafe(self, point: Point, law: Law, lattice: Lattice) -> int | None:
@@ -189,50 +202,46 @@ class Solver(Method):
         open_ended = np.array([[unsafe and not event] for event in self.gauge.events])
         return Estimate(found.terms, share * found.sizes, open_ended, found.cost)
 
-    def limit(self, point: Point, law: Law) -> tuple[Array, Array, list[Solved]]:
-        """The terms as the step goes to 0, their errors, and the two solutions behind them."""
-        plans = self.fine(point, law)
-        first, second = (
-            self.solved(point, law, plan, k) for plan, k in zip(plans, (5, 3), strict=True)
-        )
+    def limit(self, point: Point, law: Law, plans: Sequence[Plan]) -> tuple[Array, Array, Solved]:
+        """The terms as the step goes to 0, their errors, and the finer solution behind them."""
+        first, second = self.solved(point, law, plans[0], 4), self.solved(point, law, plans[1], 5)
         terms, change = second.terms, second.terms - first.terms
         errors = 1.5 * np.abs(change)
-        if plans[1].step and self.may_stop and self.rough:  # the error goes as the step's root
+        extrapolate = plans[1].step and self.may_stop and plans[1].shifts is None
+        if extrapolate and self.rough:  # the error goes as the step's root
             factor = np.divide(terms, first.terms, out=np.ones(terms.shape), where=first.terms != 0)
             terms = terms * np.clip(factor, 0.5, 2)
             errors = np.abs(change) * np.abs(factor - 1) / 2
-        elif plans[1].step and self.may_stop:
+        elif extrapolate:
             terms, errors = terms + change / 3, np.abs(change) / 6
         share = NOISE_FLOOR + self.blur(point, law, plans[1], self.level(point))
-        return terms, errors + share * second.sizes, [first, second]
+        return terms, errors + share * second.sizes, second
 
     def refined(self, point: Point) -> tuple[Array, Array]:
-        return self.limit(point, self.laws_near(point)[0])[:2]
+        (law,) = self.laws_near(point)
+        return self.limit(point, law, self.fine(point, law))[:2]
 
     def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
         (law,), gauge, values = self.laws(exact), self.gauge, self.numbers.values(exact)
-        terms, errors, solutions = self.limit(point, law)
+        terms, errors, last = self.limit(point, law, plans := self.fine(point, law))
         if not np.isfinite(terms + errors).all():
             raise OutOfReachError
         enclosed = [
             spans.hull(arb(x - e), arb(x + e))
             for x, e in zip(terms[:, 0], errors[:, 0], strict=True)
         ]
-        sides, last = gauge.exact_sides(values, enclosed), solutions[-1]
+        sides = gauge.exact_sides(values, enclosed)
         finding = self.described(
             Finding("held", "numeric", sides, *self.words(exact, law)[:3]), last.rule
         )
         small, big = (float(x[0]) for x in gauge.sides(point, terms))
         size = abs(big - gauge.base) or float(last.sizes.max())
         if small - big > (WORTH_A_TEST - 1) * size or not self.is_close(sides, size):
-            reached = [
-                (float(np.subtract(*gauge.sides(point, x.terms))[0]) / (small - big))
-                for x in solutions
-            ]
-            rules = [
-                (x.rule, share if small > big else 1.0)
-                for x, share in zip(solutions, reached, strict=True)
-            ]
+            rules = []
+            for plan in plans:
+                real = self.solved(point, law, replace(plan, shifts=None), 3)
+                excess = float(np.subtract(*gauge.sides(point, real.terms))[0])
+                rules.append((real.rule, excess / (small - big) if small > big else 1.0))
             return self._by_draws(point, exact, law, rules, finding, small - big > 0.03 * size)
         ranges = payoff_ranges(gauge, gauge.payoffs, values, law, None)
         unbounded = [spans.magnitude(within).high > 1e6 * size for within in ranges]
