@@ -157,11 +157,11 @@ def speed() -> Iterator[Figure]:
     million = seconds(10**6)
     yield Figure("Lepski, a million rows and 1,000 points", million, "s", at_most=3)
     yield Figure("Lepski, ten times the rows", million / seconds(10**5), "×", at_most=13)
-    memory = python_cost(["-c", MILLION_ROWS]).megabytes
-    yield Figure("Lepski, a million rows, whole process", memory, "MB", at_most=500)
 
 
 def measure() -> Iterator[Figure]:
+    memory = python_cost(["-c", MILLION_ROWS]).megabytes  # first: a child inherits our peak
+    yield Figure("Lepski, a million rows, whole process", memory, "MB", at_most=500)
     yield from accuracy()
     yield from bands()
     yield from speed()

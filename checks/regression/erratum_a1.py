@@ -120,7 +120,7 @@ def _printed(context: Context) -> Verdict:
     last = cases[-1]
     return Verdict(
         id="erratum-a1",
-        title="A1: the condition on ν",
+        title="A1. The condition on ν",
         source=SOURCE,
         expected="refuted",
         status="refuted" if refuted else "inconclusive",

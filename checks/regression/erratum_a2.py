@@ -73,7 +73,7 @@ def _printed(context: Context) -> Verdict:
     last, note = cases[-1], "f(y) = |y|, w(h) = h, symmetric noise, and the renewal design."
     return Verdict(
         id="erratum-a2",
-        title="A2: the condition on κ",
+        title="A2. The condition on κ",
         source=SOURCE,
         expected="refuted",
         status="refuted" if refuted else "inconclusive",

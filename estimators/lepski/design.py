@@ -1,7 +1,7 @@
 """Where the observations lie: their order, their spacing, and how far they reach.
 
 The grid of bandwidths runs from a window that is flat over all the data down to one that holds
-about a single row. Spacings and noise levels are measured at a few thousand anchors, spread evenly
+about a single row. Spacings and noise levels are measured at up to 2,000 anchors, spread evenly
 through the sorted rows, so that a fit costs little more than the sort.
 """
 
@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from martingauge.estimators.lepski.rings import Floats, Indices, spatial_order
 
-MOST_ANCHORS = 3000
+MOST_ANCHORS = 2000
 MOST_BANDWIDTHS = 200
 
 

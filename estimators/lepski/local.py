@@ -12,7 +12,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from martingauge.estimators.lepski.design import Design
 from martingauge.estimators.lepski.rings import Flags, Floats, Indices, SumTree, batches
 
 Entry = TypeVar("Entry", bound=np.generic)
@@ -90,7 +89,7 @@ def local_planes(rings: Floats, grid: Floats) -> LocalFits:
     intercept = 1 + np.sum(leverage * centre, axis=-1, keepdims=True)
     solver = np.concatenate([intercept, -leverage], axis=-1) / mass
 
-    variances = np.einsum("pja,pjab,pjb->pj", solver, spread, solver)
+    variances = np.einsum("pja,pja->pj", np.einsum("pjab,pjb->pja", spread, solver), solver)
     return LocalFits(
         grid=grid,
         kernel=kernel,
@@ -104,9 +103,8 @@ def local_planes(rings: Floats, grid: Floats) -> LocalFits:
 
 
 def left_out_fits(
-    design: Design, tree: SumTree, grid: Floats
+    tree: SumTree, rows: Indices, grid: Floats
 ) -> Iterator[tuple[Indices, LocalFits]]:
-    """Batches of anchor rows, with the local linear fits at each from all the other rows."""
-    for batch in batches(len(design.anchors), len(grid), design.X.shape[1]):
-        rows = design.anchors[batch]
-        yield rows, local_planes(tree.rings(design.X[rows], grid, leave_out=rows), grid)
+    """Batches of these rows, with the local linear fits at each from all the other rows."""
+    for batch in batches(len(rows), len(grid), tree.X.shape[1]):
+        yield rows[batch], local_planes(tree.rings(tree.X[rows[batch]], grid, rows[batch]), grid)

@@ -10,7 +10,6 @@ import numpy as np
 
 from martingauge.estimators.lepski import rules
 from martingauge.estimators.lepski.bands import plane_priors
-from martingauge.estimators.lepski.design import Design
 from martingauge.estimators.lepski.local import (
     LocalFits,
     box_means,
@@ -24,7 +23,7 @@ from martingauge.theory.errors import InputError
 DEEPEST_GRID = 2048
 NOISIEST_FIT = 1.2  # in standard deviations of one row
 OUTLIER_SIZES = (1.5, 5.0, 12.0, 30.0, 80.0)  # even normal noise needs the first
-CAUTION = 0.75  # standard errors by which a larger allowance must beat the first
+CAUTION = 0.5  # standard errors within which two allowances predict equally well
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,10 @@ class Selection:
     fits: LocalFits
     admissible: Flags
     choice: Indices
+
+    @property
+    def estimate(self) -> Floats:
+        return np.where(self.choice >= 0, chosen(self.fits.estimates, self.choice), np.nan)
 
 
 @dataclass(frozen=True)
@@ -104,22 +107,22 @@ class TunedMethod:
     def priors(self, choice: Indices, d: int, sigma: Floats) -> tuple[Floats, Floats]:
         return plane_priors(self.grid, choice, d, sigma)
 
-    def allowing_for_outliers(self, design: Design, tree: SumTree) -> "TunedMethod":
-        """This method with the `outlier` that best predicts rows that are left out.
+    def allowing_for_outliers(self, tree: SumTree, anchors: Indices) -> "TunedMethod":
+        """This method with the largest `outlier` that predicts left-out rows as well as any.
 
         Heavy-tailed noise and a spiky curve both leave large residuals. But only a spike of the
         curve can be predicted from its neighbours.
         """
         trials = [replace(self, outlier=size) for size in OUTLIER_SIZES]
         parts = []
-        for rows, fits in left_out_fits(design, tree, self.grid):
+        for rows, fits in left_out_fits(tree, anchors, self.grid):
             sigma = tree.weight[rows] ** -0.5
             estimates = [chosen(fits.estimates, trial._choose(fits, sigma)[1]) for trial in trials]
             parts.append(np.nan_to_num((tree.y[rows] - np.array(estimates)) / sigma) ** 2)
         losses = np.hstack(parts)
-        gains = losses[0] - losses
-        clear = gains.mean(axis=1) - CAUTION * gains.std(axis=1) / np.sqrt(gains.shape[1])
-        return trials[int(np.where(clear > 0, gains.mean(axis=1), 0).argmax())]
+        excess = losses - losses[losses.mean(axis=1).argmin()]
+        close = excess.mean(axis=1) <= CAUTION * excess.std(axis=1) / np.sqrt(excess.shape[1])
+        return trials[np.flatnonzero(close)[-1]]
 
     def _choose(self, fits: LocalFits, sigma: Floats) -> tuple[Flags, Indices]:
         relative = fits.errors / sigma[:, None]

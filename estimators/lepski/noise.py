@@ -15,11 +15,12 @@ from scipy.spatial import KDTree
 
 from martingauge.estimators.lepski.design import Design
 from martingauge.estimators.lepski.local import chosen, left_out_fits
-from martingauge.estimators.lepski.rings import Floats, SumTree
+from martingauge.estimators.lepski.rings import Floats, Indices, SumTree
 from martingauge.estimators.lepski.rules import last_true
 from martingauge.theory.errors import InputError
 
-NEIGHBOURHOODS = (401, 201, 101, 51, 25)
+NEIGHBOURHOODS = (201, 101, 51, 25)
+NARROW_WINDOWS = 8
 PILOT_NEIGHBOURS = 101
 CLIP = 3.0  # standard deviations
 MEDIAN_SQUARE = 0.455  # of a standard normal
@@ -83,15 +84,30 @@ def _pseudo_residuals(design: Design, y: Floats) -> Floats:
     """A residual with the noise's variance at each anchor, or NaN if there are too few rows."""
     grid = design.grid(2 * design.diameter or 1.0, 0.7 ** (1 / min(design.X.shape[1], 3)))
     tree = SumTree.build(design.X, y, np.ones(len(y)))
-    residuals = []
-    for rows, fits in left_out_fits(design, tree, grid):
-        # The narrowest window that is about as precise as one row, or else the widest.
-        choice = np.maximum(last_true(fits.determined & (fits.errors <= 1.01)), 0)
-        residual = (y[rows] - chosen(fits.estimates, choice)) / np.hypot(
-            1, chosen(fits.errors, choice)
-        )
-        residuals.append(np.where(fits.determined.any(axis=1), residual, np.nan))
-    return np.concatenate(residuals)
+    residuals = np.full(len(design.anchors), np.nan)
+    unsettled = np.ones(len(design.anchors), bool)
+    for widths in (grid[-NARROW_WINDOWS:], grid):  # the narrow ones serve nearly every row
+        for rows, fits in left_out_fits(tree, design.anchors[unsettled], widths):
+            # The narrowest window that is about as precise as one row, or else the widest.
+            narrowest = last_true(fits.determined & (fits.errors <= 1.01))
+            choice, places = np.maximum(narrowest, 0), np.searchsorted(design.anchors, rows)
+            miss = (y[rows] - chosen(fits.estimates, choice)) / np.hypot(
+                1, chosen(fits.errors, choice)
+            )
+            residuals[places] = np.where(fits.determined.any(axis=1), miss, np.nan)
+            unsettled[places] = narrowest < 0
+    return residuals
+
+
+def _nearest(sites: Floats, count: int) -> tuple[Floats, Indices]:
+    """Each site's distances to its `count` nearest, itself included, and which those are."""
+    if sites.shape[1] > 1:
+        distances, neighbours = KDTree(sites).query(sites, k=count)
+        return distances, neighbours
+    x = sites[:, 0]  # sorted, so the nearest are a run
+    runs = np.searchsorted((x[:-count] + x[count:]) / 2, x)[:, None] + np.arange(count)
+    neighbours = runs[:, :1] + np.argsort(np.abs(x[runs] - x[:, None]), kind="stable")
+    return np.abs(x[neighbours] - x[:, None]), neighbours
 
 
 def _local_levels(sites: Floats, residuals: Floats, clip: bool) -> Floats:
@@ -101,7 +117,7 @@ def _local_levels(sites: Floats, residuals: Floats, clip: bool) -> Floats:
     sizes = [size for size in NEIGHBOURHOODS if 2 * size <= len(sites)]
     if not sizes:
         return np.full(len(sites), np.sqrt(squares.mean()))
-    distances, neighbours = KDTree(sites).query(sites, k=sizes[0])
+    distances, neighbours = _nearest(sites, sizes[0])
     if clip:
         squares = _clipped(squares, squares[neighbours[:, : min(PILOT_NEIGHBOURS, sizes[0])]])
     floor = FLOOR * squares.mean()

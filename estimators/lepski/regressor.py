@@ -120,21 +120,18 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> Floats:
         """The estimate at each point. Where there is no data it is NaN, with a warning."""
-        fitted = self.estimate(X)
-        if empty := np.count_nonzero(~fitted.has_data):
+        fitted = np.concatenate([found.estimate + self._centre for _, found in self._selections(X)])
+        if empty := np.count_nonzero(np.isnan(fitted)):
             message = f"There is no data here: {empty} of the points get NaN as their prediction."
             warnings.warn(message, NoDataWarning, stacklevel=2)
-        return fitted.estimate
+        return fitted
 
     def estimate(self, X: ArrayLike) -> Estimate:
         """The estimate at each point, with its band, its bandwidth and its occupation time."""
         parts = []
         for points, selection in self._selections(X):
             fits, choice = selection.fits, selection.choice
-            value, width = (
-                chosen(fits.estimates, choice) + self._centre,
-                self._width(points, selection),
-            )
+            value, width = selection.estimate + self._centre, self._width(points, selection)
             columns = [value, value - width, value + width, fits.grid[choice]]
             columns += [chosen(fits.occupation, choice), chosen(fits.errors, choice)]
             parts.append(np.where(choice >= 0, columns, np.nan))
@@ -182,7 +179,7 @@ class LepskiRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         steps_back = math.log(TUNED_SHRINK, q) * 5 / (4 + design.X.shape[1])
         method = TunedMethod(grid, self.b, self.nu or TUNED_NU, steps_back, design.reach)
         if self._noise.has_outliers:
-            return method.allowing_for_outliers(design, self._tree)
+            return method.allowing_for_outliers(self._tree, design.anchors)
         return method
 
     def _paper_method(self) -> PaperMethod:

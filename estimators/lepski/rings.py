@@ -22,12 +22,12 @@ Indices: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
 
 LEAF = 16
-BATCH_FLOATS = 400_000
+BATCH_FLOATS = 100_000
 
 
 def batches(points: int, bandwidths: int, d: int) -> list[slice]:
-    """Runs of points that are short enough for their rings and comparisons to stay small."""
-    size = max(1, BATCH_FLOATS // (bandwidths * (bandwidths + (d + 2) ** 2)))
+    """Runs of points that are short enough for their rings to stay in the processor's cache."""
+    size = max(1, BATCH_FLOATS // (bandwidths * (d + 2) ** 2))
     return [slice(start, start + size) for start in range(0, points, size)]
 
 

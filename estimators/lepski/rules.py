@@ -8,6 +8,7 @@ shown itself. Arrays have a row for each point and a column for each bandwidth, 
 import numpy as np
 
 from martingauge.estimators.lepski.rings import Flags, Floats, Indices
+from martingauge.theory.compiled import kernel
 
 THRESHOLD_FACTORS = (0.8, 0.9, 1.0, 1.12, 1.25)
 
@@ -22,10 +23,26 @@ def last_true(flags: Flags) -> Indices:
     return np.asarray(np.max(np.where(flags, np.arange(flags.shape[1]), -1), axis=1))
 
 
-def _distances(estimates: Floats, usable: Flags) -> Floats:
-    """[point, j, k] is |f(h_j) - f(h_k)| where h_k is usable and at most h_j, and else 0."""
-    distances = np.abs(estimates[:, :, None] - estimates[:, None, :])
-    return np.triu(np.where(usable[:, None, :], distances, 0.0))
+@kernel
+def _fill_disagreement(estimates: Floats, levels: Floats, usable: Flags, out: Floats) -> None:
+    for point in range(len(out)):
+        for narrow in range(out.shape[1]):
+            if usable[point, narrow]:
+                for wide in range(narrow):
+                    distance = abs(estimates[point, wide] - estimates[point, narrow])
+                    out[point, wide] = max(out[point, wide], distance / levels[point, narrow])
+
+
+def disagreement(estimates: Floats, levels: Floats, usable: Flags) -> Floats:
+    """The largest |f(h) - f(h')| / level(h') over the usable h' < h, or 0 if h is not usable."""
+    out = np.zeros(estimates.shape)
+    _fill_disagreement(
+        np.ascontiguousarray(estimates),
+        np.ascontiguousarray(levels),
+        np.ascontiguousarray(usable),
+        out,
+    )
+    return np.where(usable, out, 0.0)
 
 
 def noise_levels(occupation: Floats, grid: Floats, b: float) -> Floats:
@@ -41,8 +58,7 @@ def paper_rule(estimates: Floats, levels: Floats, nu: float, u0: float) -> tuple
     bandwidth may be admissible although a smaller one is not, so every pair is compared.
     """
     usable = levels <= u0
-    agrees = _distances(estimates, usable) <= nu * levels[:, None, :]
-    admissible = usable & agrees.all(axis=2)
+    admissible = usable & (disagreement(estimates, levels, usable) <= nu)
     return admissible, np.where(admissible.any(axis=1), admissible.argmax(axis=1), -1)
 
 
@@ -55,13 +71,12 @@ def tuned_rule(
     happen to cancel. It averages the outcome over a few thresholds round `nu`, which steadies it.
     And it then steps back, because a bias large enough to be seen is already too large.
     """
-    scaled = _distances(estimates, usable) / np.where(usable, levels, 1.0)[:, None, :]
-    disagreement = np.where(usable, scaled.max(axis=2), 0.0)
-    rejected = [last_true(disagreement > nu * factor) for factor in THRESHOLD_FACTORS]
+    worst = disagreement(estimates, levels, usable)
+    rejected = [last_true(worst > nu * factor) for factor in THRESHOLD_FACTORS]
     target = np.round(np.mean(rejected, axis=0) + 1 + steps_back)
     # Of the usable bandwidths that are not rejected outright, the nearest to the target.
     columns = np.arange(usable.shape[1])
     misses = np.abs(columns - target[:, None] + 0.25)
     allowed = usable & (columns > rejected[-1][:, None])
     choice = np.where(allowed, misses, np.inf).argmin(axis=1)
-    return usable & (disagreement <= nu), choice
+    return usable & (worst <= nu), choice
