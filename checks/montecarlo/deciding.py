@@ -36,8 +36,8 @@ class Decision:
     """`estimate` has the standard error `error`. E X lies between `low` and `high`.
 
     `high` is a valid limit only if `certain`; otherwise it rests on the tilts. `reason` says why
-    the draws could not tell, or give no `high`. For diagnostics, `pilot` holds the pilot's weighted values, and
-    `largest` the top of the fresh ones, up to a change of scale.
+    the draws could not tell, or give no `high`. For diagnostics, `pilot` holds the pilot's
+    weighted values, and `largest` the top of the fresh ones, up to a change of scale.
     """
 
     status: Status

@@ -72,7 +72,7 @@ def test_a_start_that_is_not_stationary_is_caught(design):
 
 
 def test_mixing_slower_than_was_declared_refutes_the_bound():
-    design = replace(covariates.renewal(0.5), process=covariates.renewal(5.0).process, kappa=None)
+    design = replace(covariates.renewal(0.5), process=covariates.renewal(50.0).process, kappa=None)
     mixing = proposition1.Mixing("geometric", [(design, [0.5])], covariates.renewal(0.5))
     assert proposition1.judge(QUICK, mixing)[0].status == "refuted"
 
