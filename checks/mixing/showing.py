@@ -88,9 +88,8 @@ def _bound_plot(curve: Sequence[Run]) -> Plot:
         bounds = np.array([route(rates, int(n), design.beta).failure for n in ns])
         series.append(Series(label=label, x=ns, y=np.where(bounds >= LEAST_SHOWN, bounds, np.nan)))
     limits = [clopper_pearson(failures(run.ratios), len(run.ratios), 0.05)[1] for run in curve]
-    drawn = Series(
-        label="simulated: 95% upper limit", x=[run.n for run in curve], y=limits, style="points"
-    )
+    limits = [x if x < run.bound else np.nan for x, run in zip(limits, curve, strict=True)]
+    drawn = Series(label="simulated, at most", x=[run.n for run in curve], y=limits, style="points")
     return Plot(
         title=f"The chance of failure: {curve[0].label}",
         x_label="n",
@@ -98,8 +97,8 @@ def _bound_plot(curve: Sequence[Run]) -> Plot:
         x_scale="log",
         y_scale="log",
         series=(*series, drawn),
-        caption="The lines are bounds at a finite n; the check uses the sharper. Where no path "
-        "fails, the upper limit shows only how many were drawn.",
+        caption="The lines are bounds at a finite n; the check uses the sharper. A point is a 95% "
+        "upper limit. It is left out where too few paths were drawn to get under the bound.",
     )
 
 

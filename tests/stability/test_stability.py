@@ -8,6 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+import martingauge.sim.models  # noqa: F401 (first: PyMC changes the recursion limit)
 from martingauge.checks.context import Context
 from martingauge.checks.stability import CHECKS, envelopes, remark8, theorem2
 from martingauge.checks.stability.trials import Setting, try_claim
