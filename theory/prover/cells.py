@@ -101,13 +101,19 @@ class Cover:
         order = [each.name for each in self.statement.over]
         box = Box(tuple((name, Range()) for name in order))
         pending = deque([Cell(box, {x: variable(x) for x in order}, self.statement.conditions)])
+        failure = None
         while pending:
             cell = self.last = pending.popleft()
             spend(20 + 10 * len(order))
             try:
                 pending += self._visit(cell)
-            except Stuck:
-                raise Unproved(cell.at(cell.middle)) from None
+            except (Stuck, Unproved) as error:
+                point = error.point if isinstance(error, Unproved) else cell.at(cell.middle)
+                failure = failure or Unproved(point)
+                if self.statement is not self.original:
+                    break  # else another cell may still hold a counterexample
+        if failure:
+            raise failure
 
     def _visit(self, cell: Cell) -> list[Cell]:
         reader = Reader(cell.box, cell.coordinates)

@@ -3,25 +3,31 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
 
 from flint import ctx
 
 from martingauge.theory.errors import InputError, nearest
-from martingauge.theory.language import Apply, Node, Number, names
-from martingauge.theory.language.exact import EXACT
-from martingauge.theory.language.tree import operations
+from martingauge.theory.language import Apply, Node, names
+from martingauge.theory.language.exact import EXACT, surely
+from martingauge.theory.language.tree import number, operations
 from martingauge.theory.prover.analysis.enclosures import PRECISIONS
 from martingauge.theory.prover.cells import Cover, Unproved
 from martingauge.theory.prover.finding import Finding, Settled, place
+from martingauge.theory.prover.guarded import truth
 from martingauge.theory.prover.identities import by_sympy
-from martingauge.theory.prover.integers import over_integers
+from martingauge.theory.prover.integers import hull, over_integers
 from martingauge.theory.prover.points import examine
 from martingauge.theory.prover.statement import Cases, Hint, Statement, Substitution, Variable, tree
-from martingauge.theory.prover.stronger import substituted, without_factorials, without_floors
+from martingauge.theory.prover.stronger import (
+    on_wider_ranges,
+    substituted,
+    without_factorials,
+    without_floors,
+)
 from martingauge.theory.prover.work import OutOfWork, at_most, budget, current, spend
 
 DEFAULT_WORK = 2_000_000
+LARGE = 60  # past this size, plain spans are tried before the normal form is built
 RELATIONS = ("<", "<=", ">", ">=", "==")
 PROVED = {
     "symbolic": "It holds on the whole domain, by exact algebra and calculus.",
@@ -42,6 +48,9 @@ def prove(
     `work` limits the number of small operations. A hint that cannot be checked is ignored.
     """
     statement = _statement(tree(claim), tuple(over), tree(where) if where else None, hints)
+    if statement.claim.op == "==" and by_sympy(statement.claim):  # it remains to be defined
+        sides = tuple(Apply("*", (number(0), side)) for side in statement.claim.args)
+        statement = replace(statement, claim=Apply("<=", sides))
     with budget(work) as spent, ctx.workprec(PRECISIONS[0]):
         attack = _Attack(statement, [hint for hint in hints if isinstance(hint, Substitution)])
         try:
@@ -82,6 +91,7 @@ class _Attack:
         self.statement = statement
         self.substitutions = substitutions
         self.inhabited = False
+        self.searched = False
         self.effort = 1
         self.cover: Cover | None = None
 
@@ -98,12 +108,16 @@ class _Attack:
                 if current().boxes:
                     return Finding("proved", PROVED["interval"], "interval")
                 return Finding("proved", PROVED["symbolic"], "symbolic")
-            if share == 20:
-                self._search()
+            self._search()
         raise OutOfWork
 
     def _attempt(self, work: int) -> None:
         statement = self.statement
+        large = len(statement.over) > 3 or statement.claim.size > LARGE
+        if large and surely(truth(statement.claim, hull(statement, {})[0])):
+            current().boxes += 1
+            self.inhabited = True
+            return None
         if self.substitutions:
             with at_most(work // 2), suppress(Unproved):
                 left = statement
@@ -112,11 +126,9 @@ class _Attack:
                     for check in checks:
                         self._over_domain(check)
                 return self._over_domain(left)
-        if statement.claim.op == "==" and by_sympy(statement.claim):
-            zero = Number(Fraction(0))
-            sides = tuple(Apply("*", (zero, side)) for side in statement.claim.args)
-            with at_most(work // 2), suppress(Unproved):  # it remains to see that both are defined
-                return self._over_domain(replace(statement, claim=Apply("<=", sides)))
+        for wider in on_wider_ranges(statement) if self.searched else ():
+            with at_most(work // 5), suppress(Unproved):
+                return self._over_domain(wider)
         if unfloored := without_floors(statement):
             with at_most(work // 2), suppress(Unproved):
                 return self._over_domain(unfloored)
@@ -144,7 +156,8 @@ class _Attack:
     def _search(self) -> None:
         from martingauge.theory.prover.search import proposals  # NumPy and SciPy are slow to load
 
-        if self.statement.over:
+        if self.statement.over and not self.searched:
+            self.searched = True
             spend(200 * self.statement.claim.size)
             for point in proposals(self.statement):
                 examine(self.statement, point)

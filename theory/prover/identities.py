@@ -4,44 +4,44 @@ The normal form knows neither. SymPy is imported only here, is given only small 
 asked for a fixed rewriting and never for `simplify`, whose time has no bound.
 """
 
+import math
+
 from martingauge.theory.language import Apply, Node, Number, names
 from martingauge.theory.language.tree import operations, walk
 
 NEEDED = {"sin", "cos", "factorial", "binomial"}
 ALLOWED = NEEDED | {"+", "-", "*", "/", "**", "neg", "pi", "exp", "=="}
-MAX_SIZE = 60
-MAX_DEGREE = 24
+MAX_SIZE = 80
+MAX_PARTS = 400
+MAX_SHIFT = 8
 
 
-def _degree(node: Node) -> float:
-    """A bound on how far the formula grows when it is multiplied out."""
-    if isinstance(node, Number):
-        return 0
-    if not isinstance(node, Apply):
+def _parts(node: Node) -> float:
+    """A bound on the number of parts above and below the line, once it is all multiplied out."""
+    if not isinstance(node, Apply) or not node.args:
         return 1
-    inner = [_degree(arg) for arg in node.args]
+    inner = [_parts(arg) for arg in node.args]
     if node.op == "**":
         power = node.args[1]
-        return (
-            max(1, inner[0]) * abs(power.value.numerator)
-            if isinstance(power, Number)
-            else MAX_DEGREE + 1
-        )
+        if not isinstance(power, Number) or power.value not in range(MAX_SHIFT + 1):
+            return math.inf
+        return math.comb(int(min(inner[0], MAX_PARTS + 1) + power.value) - 1, int(power.value))
     if node.op in NEEDED or node.op == "exp":
-        nested = any(operations(arg) & {*NEEDED, "exp", "**"} for arg in node.args)
-        sizes = [
-            p.value.numerator * p.value.denominator for p in walk(node) if isinstance(p, Number)
-        ]
-        return MAX_DEGREE + 1 if nested else len(names(node)) + sum(map(abs, sizes))
-    return sum(inner) if node.op in ("*", "/") else max(inner, default=1)
+        if operations(*node.args) - {"+", "-", "*", "/", "neg", "pi"} or max(inner) > MAX_SHIFT:
+            return math.inf
+        if node.op in ("factorial", "binomial"):  # Γ(x + k) gives a product of k factors
+            numbers = [part.value for part in walk(node) if isinstance(part, Number)]
+            shift = math.prod(1 + max(abs(k.numerator), k.denominator) for k in numbers)
+            return (2 * shift) ** len(inner) if shift <= MAX_SHIFT else math.inf
+        return 2
+    divides = any(isinstance(p, Apply) and p.op == "/" and names(p.args[1]) for p in walk(node))
+    return math.prod(inner) + divides if divides or node.op in ("*", "/") else sum(inner)
 
 
 def by_sympy(claim: Apply) -> bool:
     """Are the sides equal wherever both are defined? False means that this was not shown."""
     used = operations(claim)
-    if not used & NEEDED or used - ALLOWED or claim.size > MAX_SIZE or len(names(claim)) > 3:
-        return False
-    if _degree(claim) > MAX_DEGREE:
+    if not used & NEEDED or used - ALLOWED or claim.size > MAX_SIZE or _parts(claim) > MAX_PARTS:
         return False
     import sympy as sp
 

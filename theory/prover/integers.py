@@ -33,8 +33,8 @@ def _whole(end: Exact, is_open: bool) -> float:
     return int(end.floor()) + 1 if is_open else int(end.ceil())
 
 
-def narrowed(statement: Statement, limits: Limits) -> Limits:
-    """Limits that hold each integer variable, given those of the variables before it."""
+def hull(statement: Statement, limits: Limits) -> tuple[dict[str, Exact], Limits]:
+    """Spans that hold each variable, and limits for each integer one, within the limits given."""
     values: dict[str, Exact] = {}
     found = {}
     for each in statement.over:
@@ -55,7 +55,7 @@ def narrowed(statement: Statement, limits: Limits) -> Limits:
                 -INF if low is UNDEFINED else exact.span(low).low,
                 INF if high is UNDEFINED else exact.span(high).high,
             )
-    return found
+    return values, found
 
 
 def _end(value: float) -> Node:
@@ -89,7 +89,7 @@ def _parts(low: float, high: float) -> list[tuple[float, float]]:
 
 
 def _lattice(statement: Statement, limits: Limits) -> Iterator[dict[str, Fraction]]:
-    limits = narrowed(statement, limits)
+    limits = hull(statement, limits)[1]
     free = [name for name, (low, high) in limits.items() if low != high]
     if not free:
         yield {name: Fraction(low) for name, (low, _) in limits.items()}
@@ -119,7 +119,7 @@ def over_integers(
         False,
     )
     while pending:
-        limits = narrowed(statement, pending.popleft())
+        limits = hull(statement, pending.popleft())[1]
         if any(low > high for low, high in limits.values()):
             continue
         size = _size(limits)

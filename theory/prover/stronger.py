@@ -10,9 +10,19 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from fractions import Fraction
 
+from flint import fmpq
+
 from martingauge.theory.language import Apply, Name, Node, Number, names, parse, substitute
-from martingauge.theory.language.tree import rewrite
-from martingauge.theory.prover.statement import Statement, Substitution, Variable, tree, variables
+from martingauge.theory.language.exact import EXACT
+from martingauge.theory.language.tree import number, rewrite
+from martingauge.theory.prover.statement import (
+    INFINITE,
+    Statement,
+    Substitution,
+    Variable,
+    tree,
+    variables,
+)
 
 STIRLING = "(g + 1/2)*log(g) - g + log(2*pi)/2 + 1/(12*g) - new/(360*g**3)"
 #: What replaces each function of g, and the range of the new variable. 0*g keeps g's poles in view.
@@ -84,6 +94,30 @@ def without_floors(statement: Statement) -> Statement | None:
 
 def without_factorials(statement: Statement) -> Statement | None:
     return _without(statement, ("factorial", "logfactorial", "binomial"), integer=False)
+
+
+def _widened(each: Variable, floor: int) -> Variable:
+    """Stretch a range with numbers as ends to the nearest of −oo, 0, `floor`, 1 and oo."""
+    if names(each.low, each.high):
+        return each
+    low, high = (EXACT.evaluate(end, {}) for end in (each.low, each.high))
+    if low == high:
+        return each
+    if isinstance(low, fmpq):
+        mark = max((k for k in (0, floor) if k <= low), default=None)
+        end = INFINITE[1] if mark is None else number(mark)
+        each = replace(each, low=end, low_open=each.low_open or low != mark)
+    if isinstance(high, fmpq):
+        end = number(1) if high <= 1 else INFINITE[0]
+        each = replace(each, high=end, high_open=each.high_open or high != 1)
+    return replace(each, integer=False)
+
+
+def on_wider_ranges(statement: Statement) -> list[Statement]:
+    """Ends such as 0.01 and 100 are seldom why a claim is true, and they hinder a cut."""
+    choices = (tuple(_widened(each, floor) for each in statement.over) for floor in (0, 1))
+    wider = [over for over in dict.fromkeys(choices) if over != statement.over and len(over) > 1]
+    return [replace(statement, over=over) for over in wider]
 
 
 def substituted(statement: Statement, hint: Substitution) -> tuple[list[Statement], Statement]:

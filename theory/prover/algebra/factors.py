@@ -12,11 +12,13 @@ from typing import NamedTuple
 from flint import fmpq_mpoly_ctx
 
 from martingauge.theory.prover.algebra.terms import (
+    ONE,
     Atom,
     Exponent,
     Monomial,
     Rational,
     Term,
+    atom,
     exp,
     exponent,
     product,
@@ -89,6 +91,27 @@ def _aligned(term: Term) -> Term:
     return total(pieces)
 
 
+def _pythagorean(term: Term) -> Term:
+    """Write cos² as 1 − sin² where both occur."""
+    squared = {a for monomial in term.parts for a, k in monomial if 2 <= k <= MAX_DEGREE}
+    sines = {a.argument for a in squared if a.kind == "sin"}
+    for cosine in [
+        a for a in term.atoms if a in squared and a.kind == "cos" and a.argument in sines
+    ]:
+        square, pieces = ONE - atom("sin", cosine.argument, 2), []
+        for monomial, rest in term.grouped([cosine].__contains__).items():
+            pairs = (
+                int(monomial[0][1] // 2) if monomial and 2 <= monomial[0][1] <= MAX_DEGREE else 0
+            )
+            pieces.append(
+                rest
+                * Term.of(times(monomial, ((cosine, -2 * pairs),) * bool(pairs)))
+                * square**pairs
+            )
+        term = total(pieces)
+    return term
+
+
 def _powers(term: Term) -> dict[Atom, list[Exponent]]:
     spend(1 + len(term) * len(term.atoms) // 3)
     rows = [dict(monomial) for monomial in term.parts]
@@ -99,7 +122,7 @@ def _powers(term: Term) -> dict[Atom, list[Exponent]]:
 def numerator(term: Term) -> tuple[Monomial, Term]:
     """The term as a monomial times a sum that has no negative power and no common atom."""
     common: Monomial = ()
-    term = _aligned(term)
+    term = _pythagorean(_aligned(term))
     while True:
         shared = tuple((a, least) for a, powers in _powers(term).items() if (least := min(powers)))
         common = times(common, shared)

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from flint import fmpq
@@ -38,9 +38,25 @@ class Atom:
 Monomial = tuple[tuple[Atom, Exponent], ...]
 
 
+class _Ratio(Fraction):
+    """A fraction that hashes quickly. Products are keys, and hashing them is most of the work."""
+
+    hashed: int
+
+    def __hash__(self) -> int:
+        return self.hashed
+
+
+@lru_cache(maxsize=4096)
+def _ratio(top: int, bottom: int) -> Fraction:
+    ratio = _Ratio(top, bottom)
+    ratio.hashed = hash(Fraction(top, bottom))
+    return ratio
+
+
 def exponent(value: Rational | Exponent) -> Exponent:
     top, bottom = int(value.numerator), int(value.denominator)
-    return top if bottom == 1 else Fraction(top, bottom)
+    return top if bottom == 1 else _ratio(top, bottom)
 
 
 def times(a: Monomial, b: Monomial) -> Monomial:
@@ -81,6 +97,10 @@ class Term:
     @cached_property
     def names(self) -> frozenset[str]:
         return frozenset().union(*(factor.names for factor in self.atoms))
+
+    @cached_property
+    def size(self) -> int:
+        return len(self) + sum(map(len, self.parts))
 
     @cached_property
     def bits(self) -> int:

@@ -1,4 +1,4 @@
-"""Branch and bound with centred forms: to show that a term is positive, or to find where it is not."""
+"""Branch and bound with centred forms: show that a term is positive, or find where it is not."""
 
 import heapq
 from collections.abc import Mapping

@@ -75,7 +75,7 @@ class Point:
         return result
 
     def value(self, term: Term) -> Ball:
-        spend(1 + len(term) // 2)
+        spend(1 + term.size // 4)
         result, known = spans.ZERO, self._powers
         for monomial, part in term.parts.items():
             for pair in monomial:
