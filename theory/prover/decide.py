@@ -11,7 +11,7 @@ from martingauge.theory.language import Apply, Node, names
 from martingauge.theory.language.exact import EXACT, surely
 from martingauge.theory.language.tree import number, operations
 from martingauge.theory.prover.analysis.enclosures import PRECISIONS
-from martingauge.theory.prover.cells import Cover, Unproved
+from martingauge.theory.prover.cover import Cover, Unproved
 from martingauge.theory.prover.finding import Finding, Settled, place
 from martingauge.theory.prover.guarded import truth
 from martingauge.theory.prover.identities import by_sympy

@@ -14,7 +14,7 @@ from fractions import Fraction
 from martingauge.theory.language import Apply, Node, Number, exact, substitute
 from martingauge.theory.language.exact import UNDEFINED, Exact
 from martingauge.theory.language.spans import INF, Span
-from martingauge.theory.prover.cells import Unproved
+from martingauge.theory.prover.cover import Unproved
 from martingauge.theory.prover.points import examine
 from martingauge.theory.prover.statement import INFINITE, Statement, Variable
 from martingauge.theory.prover.work import at_most, current, spend

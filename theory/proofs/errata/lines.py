@@ -4,7 +4,7 @@ from functools import partial
 
 from martingauge.theory.proofs import alpha1, lemma2
 from martingauge.theory.proofs.steps import Checked, Cited, Erratum
-from martingauge.theory.prover import variables
+from martingauge.theory.prover import Substitution, variables
 
 B1 = Erratum(
     "B1",
@@ -44,7 +44,11 @@ B2 = Erratum(
     _MOMENT.replace("SIGN", r"\mp"),
     "Read ∓ for ± on the right. The next display already has the right signs.",
     (
-        alpha1.with_signs("The same case.", "exp(λ*D)*cosh(λ*θ) <= exp(λ*D + (exp(1) - 1)*λ**2*w)"),
+        alpha1.with_signs(
+            "The same case.",
+            "exp(λ*D)*cosh(λ*θ) <= exp(λ*D + (exp(1) - 1)*(λ*θ)**2)",
+            hints=(Substitution("d", "λ*D", "(0, oo)"), Substitution("y", "λ*θ", "(0, oo)")),
+        ),
         *alpha1.MOMENT_OF_INCREMENT,
     ),
 )

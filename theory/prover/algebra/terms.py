@@ -43,7 +43,7 @@ class _Ratio(Fraction):
 
     hashed: int
 
-    def __hash__(self) -> int:
+    def __hash__(self) -> int:  # type: ignore[override]
         return self.hashed
 
 
