@@ -117,7 +117,7 @@ def settings(context: Context, alpha: int) -> list[Setting]:
 
 def one_jump(noise: Law, alpha: int) -> Setting:
     (z, chances), payoff = quadrature(noise), claim(alpha).problem.payoffs[0]
-    known = []
+    known: list[Point] = []
     for point in points(noise, alpha, [1.0]):
         mean = float(evaluate(payoff, {**point.params, "M": z, "V": 1.0}) @ chances)
         known.append(replace(point, known=mean, controlled=not known))
