@@ -56,7 +56,8 @@ class Family:
     sampler: Sampler | None = None
     tilted: Sampler | None = None
     sum_of_n: str = ""  # the law of a sum of n draws, if it is in this table
-    decay: tuple[str, str, str, str] | None = None  # A, d, b, c: density <= A|z|^d e^(b|z|+cz²)
+    #: A, d, b, c: towards an infinite end, past |z| = 1, density <= A|z|^d e^(b|z|+cz²).
+    decay: tuple[str, str, str, str] | None = None
 
 
 UNIT = {"lower": "0", "upper": "1"}

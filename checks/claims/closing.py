@@ -123,7 +123,7 @@ def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
             and method.problem.stop == "any"
         ):
             yield _law_of_the_iterated_logarithm(search)
-        for trial in {t for t in (*search.record.top(0)[:1], *search.record.listed.values())}:
+        for trial in dict.fromkeys([*search.record.top(0)[:1], *search.record.listed.values()]):
             with np.errstate(all="ignore"):
                 doubt = method.doubt(trial.point)
             followed |= doubt is not None

@@ -8,23 +8,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from flint import arb
 
 from martingauge.checks.claims import plan
 from martingauge.checks.claims.domain import Domain
 from martingauge.checks.claims.gauge import Gauge
 from martingauge.checks.claims.members import Noise
-from martingauge.checks.claims.methods.base import Bench, Finding, Method, OutOfReachError
+from martingauge.checks.claims.methods.base import (
+    Bench,
+    Finding,
+    Method,
+    OutOfReachError,
+    enclosures,
+)
 from martingauge.checks.claims.numbers import ExactPoint
 from martingauge.checks.claims.scan import VIEWS, Trial
 from martingauge.checks.claims.search import DEEP, Search
 from martingauge.checks.claims.shrink import shrink
-from martingauge.theory.language import spans
 from martingauge.theory.language.tree import number
 
 #: Work at standard effort, in rough microseconds, for a stage with one method.
-EXPLORE, POLISH, SHRINK = 0.9e6, 0.25e6, 0.15e6
-POLISHED = 4  # trials in one stage
+EXPLORE, POLISH, SHRINK = 0.9e6, 0.18e6, 0.15e6
+POLISHED = 2  # trials for each view, in one stage
 ATTEMPTS = 4  # suspects of one search that are put to the test as they turn up
 
 
@@ -88,12 +92,12 @@ class Inquiry:
         leads = [
             (trial, view, search)
             for search in searches
-            for view in range(VIEWS)
+            for view in VIEWS
             for trial in search.record.top(view)[: 1 if search.method.costly else 2]
         ]
-        for view in range(VIEWS):
+        for view in VIEWS:
             ranked = sorted((x for x in leads if x[1] == view), key=lambda x: -x[0].scores[view])
-            for trial, _, search in ranked[: POLISHED // VIEWS * max(1, int(self.bench.effort))]:
+            for trial, _, search in ranked[: POLISHED * max(1, int(self.bench.effort))]:
                 search.polish(trial, view, POLISH * min(self.bench.effort, 2))
         for search in sorted(
             searches, key=lambda s: -max((t.promise for t in s.record.suspects), default=0)
@@ -150,8 +154,7 @@ class Inquiry:
         ):
             return None
         found = method.estimate_at(trial.point)
-        pairs = zip(found.terms[:, 0], found.errors[:, 0], strict=True)
-        terms = [spans.hull(arb(x - error), arb(x + error)) for x, error in pairs]
+        terms = enclosures(found.terms[:, 0], found.errors[:, 0])
         laws = method.laws(point) if method.noise else ()
         finding = method.finding(point, terms, laws if len(laws) == 1 else ())
         name = "numeric" if method.name != "monte-carlo" else method.name

@@ -1,8 +1,8 @@
 """Both sides of a claim at many points, as one method estimates them, and their scores.
 
 A search for the largest tightness is drawn to corners where both sides tend to 1 and nothing is
-learnt. So there is a second *view*: for a probability, the tightness where the bound is at most
-0.1; for a mean, the ratio of the two sides' logarithms.
+learnt. So there are two more *views*: the tightness where a bound on a chance is at most 0.1, and
+the ratio of the two sides' logarithms, which leads to a wrong exponent far out in a tail.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
 from martingauge.theory.language.tree import number
 
-VIEWS = 2
+VIEWS = WHOLE, IN_THE_TAIL, IN_LOGS = range(3)
 TAIL = 0.1
 ODDITY = 1e-4  # taken off a score for each power of ten, so that a tie goes to plain numbers
 
@@ -107,13 +107,12 @@ def _scores(gauge: Gauge, small: Array, big: Array) -> Array:
     with np.errstate(all="ignore"):
         first = gauge.tightness(small, big)
         first = np.where(np.isnan(first) & (small == big), 0.0, first)
+        gap = 1 + (small - big) / (1 + abs(small) + abs(big))
+        logs = np.where((small > 0) & (big > 0), ratio(np.log(small), np.log(big)), gap)
+        logs = np.where(abs(big - 1) < 1e-6, np.nan, logs)
         if gauge.probability:
-            second = np.where(big <= TAIL, first, np.nan)
-        else:
-            gap = 1 + (small - big) / (1 + abs(small) + abs(big))
-            second = np.where((small > 0) & (big > 0), ratio(np.log(small), np.log(big)), gap)
-            second = np.where(abs(big - 1) < 1e-6, np.nan, second)
-    scores = np.array([first, second])
+            logs = np.where((small > 0) & (big <= TAIL), logs, np.nan)
+        scores = np.array([first, np.where(gauge.probability & (big <= TAIL), first, np.nan), logs])
     return np.where(np.isnan(scores), -np.inf, np.minimum(scores, HUGE))
 
 

@@ -129,7 +129,7 @@ class Search:
             1 if self.domain.axes[axis].integer else 1e-9 * abs(value[1:])
         )
         chosen: set[int] = set()
-        for view in range(VIEWS if most > 1 else 1):
+        for view in VIEWS if most > 1 else VIEWS[:1]:
             scores = scan.scores[view]
             if np.isfinite(scores).any():
                 peak = int(scores.argmax())

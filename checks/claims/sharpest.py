@@ -126,7 +126,7 @@ class _Seeker:
         leads = [
             (s, trial)
             for s in inquiry.searches
-            for view in range(VIEWS)
+            for view in VIEWS
             for trial in s.record.top(view)[:2]
         ]
         leads.sort(key=lambda lead: -lead[1].scores[0])

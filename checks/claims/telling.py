@@ -35,6 +35,12 @@ def _error(value: ex.Exact) -> float:
     return 0.0 if error < 1e-15 * abs(ex.to_float(value)) else error
 
 
+def _value(value: ex.Exact) -> float:
+    """The middle of an enclosure or, where one end is infinite, the other."""
+    ends = [] if value is ex.UNDEFINED else [float(x) for x in ex.span(value) if x.is_finite()]
+    return ends[0] if len(ends) == 1 else ex.to_float(value)
+
+
 def tightness_of(gauge: Gauge, sides: Sides) -> float:
     """In exact arithmetic, since either side may be beyond floats. Equal sides give 1."""
     small, big = (ex.subtract(x, ex.rational(int(gauge.base))) for x in (sides.small, sides.big))
@@ -48,8 +54,8 @@ def tightness_of(gauge: Gauge, sides: Sides) -> float:
 def case_of(gauge: Gauge, point: ExactPoint, sides: Sides, **words: str) -> Case:
     return Case(
         parameters={p.name: shown(point[p.name]) for p in gauge.problem.parameters},
-        left=ex.to_float(sides.left),
-        right=ex.to_float(sides.right),
+        left=_value(sides.left),
+        right=_value(sides.right),
         left_error=_error(sides.left),
         right_error=_error(sides.right),
         tightness=tightness_of(gauge, sides),
@@ -84,9 +90,8 @@ def _decimal(value: ex.Exact, digits: int) -> str:
         return "undefined"
     (low, high), middle, error = ex.span(value), ex.to_float(value), _error(value)
     if not high - low < 1e10 * min(abs(low), abs(high)) + 1e6:
-        return (
-            f"at least {float(low):.4g}" if abs(low) < abs(high) else f"at most {float(high):.4g}"
-        )
+        word, end = ("least", low) if abs(low) < abs(high) else ("most", high)
+        return f"at {word} {end.str(4, radius=False)}"
     if low == high == 0 or (digits <= 16 and 1e-300 < abs(middle) < 1e300) or low < 0 < high:
         return f"{middle:.{digits}g}" + (f" ± {error:.2g}" if error > 1e-6 * abs(middle) else "")
     return str(((low + high) / 2).str(digits, radius=False))

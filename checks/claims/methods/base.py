@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from flint import arb
 
 from martingauge.checks import verdict
 from martingauge.checks.claims.domain import Domain
@@ -27,7 +28,7 @@ from martingauge.checks.exhibits import Exhibit
 from martingauge.sim.executor import Key
 from martingauge.theory.classes import NoiseClass
 from martingauge.theory.errors import InputError
-from martingauge.theory.language import Apply, Name, Node, names, substitute
+from martingauge.theory.language import Apply, Name, Node, names, spans, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
@@ -324,3 +325,8 @@ def mean_over(
             open_ended[place] = (np.abs(parts) * at_the_end).sum(axis=0) > 1e-6 * sizes[place]
     cost = 60 + 8 * gauge.work + len(chances) * count * (0.004 + 0.0015 * gauge.work)
     return exact_estimate(terms, sizes, open_ended, cost)
+
+
+def enclosures(values: Iterable[float], errors: Iterable[float]) -> list[ex.Exact]:
+    pairs = zip(values, errors, strict=True)
+    return [spans.hull(arb(value - error), arb(value + error)) for value, error in pairs]

@@ -15,7 +15,13 @@ import numpy as np
 from flint import arb
 
 from martingauge.checks.claims.methods.balls import enclose_mean
-from martingauge.checks.claims.methods.base import POWER, Finding, Method, OutOfReachError
+from martingauge.checks.claims.methods.base import (
+    POWER,
+    Finding,
+    Method,
+    OutOfReachError,
+    enclosures,
+)
 from martingauge.checks.claims.methods.integral import BY_SUM, summed
 from martingauge.checks.claims.methods.ranges import may_hide_mass, payoff_ranges
 from martingauge.checks.claims.numbers import ExactPoint, Numbers, Point
@@ -284,10 +290,8 @@ def _finding(
     if status == "violated" and design.law is not None and not method.is_member(design.law, exact):
         status, reason = "undecided", "the law could not be confirmed to lie in its class"
     errors = [sum(max(d.estimate - d.low, 2 * d.error) for d, _ in term) for term in terms]
-    shown = [
-        x or _span(_estimate(term) - error, _estimate(term) + error)
-        for x, term, error in zip(known, terms, errors, strict=True)
-    ]
+    drawn = enclosures(map(_estimate, terms), errors)
+    shown = [x or y for x, y in zip(known, drawn, strict=True)]
     law, scale, stop, repeat = method.words(exact, design.law)
     note = f"{first.draws:,} fresh paths"
     note += f", on {first.undefined:,} of which the event is undefined" if first.undefined else ""

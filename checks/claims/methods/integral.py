@@ -116,4 +116,11 @@ class Integral(Method):
                 self.gauge.payoffs, self.gauge.events, sizes, strict=True
             )
         ]
-        return self.finding(exact, terms, [law])
+        finding = self.finding(exact, terms, [law])
+        if finding.status != "undecided" or not self.problem.functions:
+            return finding
+        # Balls say nothing of the user's function between the points at which it was called.
+        from martingauge.checks.claims.methods.experiment import Design, by_draws
+
+        design = Design(law, self.stakes.options[0], None, int(point["n"]), self.gauge.payoffs)
+        return by_draws(self, point, exact, design, suspect)

@@ -73,11 +73,12 @@ class Steady(Solver):
             return None
         return self.plan(point, law, 24 if law.name == "normal" or point["n"] > 1e5 else 100)
 
-    def fine(self, point: Point, law: Law) -> tuple[Plan, Plan]:
+    def fine(self, point: Point, law: Law, finer: int = 1) -> tuple[Plan, Plan]:
         if point["n"] <= EVERY_STEP and not law.atoms:
-            return self.plan(point, law, EVERY_STEP, 2.5), self.plan(point, law, EVERY_STEP, 4.0)
+            rough, smooth = (self.plan(point, law, EVERY_STEP, x * finer) for x in (2.5, 4.0))
+            return rough, smooth
         first, second = (40, 70) if self.crossing and law.name == "normal" else (40, 160)
-        return self.plan(point, law, first), self.plan(point, law, second)
+        return self.plan(point, law, first * finer), self.plan(point, law, second * finer)
 
     def blur(self, point: Point, law: Law, plan: Plan, chance: float) -> float:
         """Cramér's correction for normal blocks, and the chance that one draw leaves the grid."""
@@ -198,10 +199,10 @@ class Free(Solver):
             sizes[np.flatnonzero(found >= found.max() - 3e-3 * abs(found.max()))[-1]]
         ), float(end)
 
-    def fine(self, point: Point, law: Law) -> tuple[Plan, Plan]:
+    def fine(self, point: Point, law: Law, finer: int = 1) -> tuple[Plan, Plan]:
         unit, end = self._narrowed(point, law)
-        first = self.plan(point, law, unit, end, 0.04)
-        second = self.plan(point, law, unit, end, 0.01 if first.shifts is None else 0.022)
+        first = self.plan(point, law, unit, end, 0.04 / finer)
+        second = self.plan(point, law, unit, end, (0.01 if first.shifts is None else 0.022) / finer)
         return (first if second.step else second), second
 
     def statistics(self, point: Point, law: Law, m: Array, v: Array) -> Batch:
@@ -218,7 +219,7 @@ class Free(Solver):
             if share > 0.6:
                 yield self._table(law, rule), "the solver's table: small steps that grow with √V"
         lattice = rules[-1][0].lattice
-        if self.event_stop and self._may_approach(point):
+        if self.event_stop and self._may_approach(point) and self.level(point) >= 1e-3:
             words = "√V/4, cut to a third for each of four ever nearer approaches to the event"
             yield self._approach(law, lattice, self.event_stop), words
         yield self._table(law, rules[-1][0]), "the solver's table: small steps that grow with √V"
@@ -242,7 +243,7 @@ class Free(Solver):
             lambda a, b: Apply("*", (a, b)), (near(2.5 / 3**k) for k in range(4)), stride
         )
         done = Apply(">", (Name("V"), number(float(lattice.variances[-1]))))
-        steps = 100 * math.log1p(lattice.variances[-1] / unit)
+        steps = 250 * math.log1p(lattice.variances[-1] / unit)
         return Design(
             law, scale, Apply("or", (event, done)), APPROACH_STEPS, self.gauge.payoffs, steps=steps
         )

@@ -14,15 +14,21 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
-from flint import arb
 
 from martingauge.checks.claims.horizon import climbing
-from martingauge.checks.claims.methods.base import Estimate, Finding, Method, OutOfReachError
+from martingauge.checks.claims.methods.base import (
+    Estimate,
+    Finding,
+    Method,
+    OutOfReachError,
+    enclosures,
+)
 from martingauge.checks.claims.methods.experiment import HIDDEN, Design, by_draws
 from martingauge.checks.claims.methods.ranges import may_hide_mass, payoff_ranges, tail_of
 from martingauge.checks.claims.methods.rules import worst_weights
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
 from martingauge.checks.claims.pictures import rule_picture
+from martingauge.theory.language import exact as ex
 from martingauge.theory.language import spans
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import COMPARISONS, names, operations
@@ -82,7 +88,7 @@ class Solver(Method):
     def coarse(self, point: Point, law: Law) -> Plan | None: ...
 
     @abstractmethod
-    def fine(self, point: Point, law: Law) -> tuple[Plan, Plan]:
+    def fine(self, point: Point, law: Law, finer: int = 1) -> tuple[Plan, Plan]:
         """Two finer plans. Where a limit is extrapolated, the second has a quarter of the step."""
 
     @abstractmethod
@@ -206,7 +212,7 @@ class Solver(Method):
         """The terms as the step goes to 0, their errors, and the finer solution behind them."""
         first, second = self.solved(point, law, plans[0], 4), self.solved(point, law, plans[1], 5)
         terms, change = second.terms, second.terms - first.terms
-        errors = 1.5 * np.abs(change)
+        errors = np.abs(change) * (1.5 if plans[1].shifts is None else 0.8)
         extrapolate = plans[1].step and self.may_stop and plans[1].shifts is None
         if extrapolate and self.rough:  # the error goes as the step's root
             factor = np.divide(terms, first.terms, out=np.ones(terms.shape), where=first.terms != 0)
@@ -223,20 +229,19 @@ class Solver(Method):
 
     def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
         (law,), gauge, values = self.laws(exact), self.gauge, self.numbers.values(exact)
-        terms, errors, last = self.limit(point, law, plans := self.fine(point, law))
-        if not np.isfinite(terms + errors).all():
-            raise OutOfReachError
-        enclosed = [
-            spans.hull(arb(x - e), arb(x + e))
-            for x, e in zip(terms[:, 0], errors[:, 0], strict=True)
-        ]
-        sides = gauge.exact_sides(values, enclosed)
-        finding = self.described(
-            Finding("held", "numeric", sides, *self.words(exact, law)[:3]), last.rule
-        )
-        small, big = (float(x[0]) for x in gauge.sides(point, terms))
-        size = abs(big - gauge.base) or float(last.sizes.max())
-        if small - big > (WORTH_A_TEST - 1) * size or not self.is_close(sides, size):
+        for finer in (1, 3):
+            terms, errors, last = self.limit(point, law, plans := self.fine(point, law, finer))
+            if not np.isfinite(terms + errors).all():
+                raise OutOfReachError
+            sides = gauge.exact_sides(values, enclosures(terms[:, 0], errors[:, 0]))
+            small, big = (float(x[0]) for x in gauge.sides(point, terms))
+            size = abs(big - gauge.base) or float(last.sizes.max())
+            below = small - big <= (WORTH_A_TEST - 1) * size and self.is_close(sides, size)
+            if below or ex.surely(gauge.violated(sides)):
+                break
+        words = self.words(exact, law)[:3]
+        finding = self.described(Finding("held", "numeric", sides, *words), last.rule)
+        if not below:
             rules = []
             for plan in plans:
                 real = self.solved(point, law, replace(plan, shifts=None), 3)

@@ -57,7 +57,7 @@ class Envelope:
 
 def _envelope(node: Node, span_of: Callable[[Node], Span], start: Ball) -> Envelope | None:
     """A bound on |node| where the variable is at least `start` in size, if one is plain."""
-    low, high = spans.magnitude(span_of(node))
+    high = spans.magnitude(span_of(node)).high
     if high < INF:
         return Envelope(high)
     if isinstance(node, Name):

@@ -1,0 +1,113 @@
+"""The whole catalogue, its mutants, and many seeds."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import martingauge as mg
+from martingauge.sim import executor
+from martingauge.theory.language import Apply
+from martingauge.theory.language.printing import text
+from martingauge.theory.language.tree import number
+
+pytestmark = pytest.mark.slow
+TAIL = 0.1
+
+
+@pytest.mark.parametrize("name", mg.catalogue.names())
+def test_an_entry_gets_its_expected_verdict_whatever_the_seed(name, monkeypatch):
+    """A run that asks for no random stream cannot depend on the seed. Others get twenty."""
+    streams, generator = [], executor.generator
+    monkeypatch.setattr(executor, "generator", lambda *key: streams.append(key) or generator(*key))
+    claim = mg.catalogue.load(name)
+    assert mg.check(claim).outcome == "as expected"
+    for seed in range(20) if streams and claim.expect == "holds" else ():
+        assert mg.check(claim, rng=seed).status != "refuted"
+
+
+@pytest.mark.parametrize(
+    ("claim", "noise", "state"),
+    [
+        ("E(Q) <= n", "normal", {}),
+        ("E(K) <= 1", "normal", {"K": {"start": "1", "step": "K*exp(0.2*zeta - 0.02)"}}),
+        ("P(Mmax <= 0) <= binomial(2*n, n)/4**n", "laplace", {}),  # Sparre Andersen
+    ],
+)
+def test_an_exactly_tight_claim_is_not_refuted_by_draws(claim, noise, state):
+    tight = mg.Claim(claim, noise=noise, state=state, params={"n": 6})
+    verdicts = [mg.check(tight, rng=seed, effort="quick") for seed in range(20)]
+    assert {(v.status, v.method) for v in verdicts} == {("supported", "monte-carlo")}
+
+
+def binomial_tightness(bound, horizons, chances):
+    """The largest P(k or more heads) over bound(n, p, k), among bounds of at most 0.1."""
+    best = 0.0
+    for n in horizons:
+        k, p = np.arange(1, n + 1)[:, None], np.asarray(chances)
+        with np.errstate(all="ignore"):
+            right = bound(n, p, k)
+            counts = (k > n * p) & (right <= TAIL) & (right > 1e-200)
+            best = max(best, np.where(counts, stats.binom.sf(k - 1, n, p) / right, 0).max())
+    return best
+
+
+def bennett(n, p, k):
+    v, x = p / (1 - p), (k - n * p) / (1 - p)
+    return np.exp(x - (n * v + x) * np.log1p(x / (n * v)))
+
+
+def bernstein(n, p, k):
+    v, x = p / (1 - p), (k - n * p) / (1 - p)
+    return np.exp(-(x**2) / (2 * (n * v + x / 3)))
+
+
+def poisson_tightness():
+    k, rate = np.arange(1, 40)[:, None], np.geomspace(1e-3, 30, 400)
+    right = np.exp(k - rate - k * np.log(k / rate))
+    return np.where((k > rate) & (right <= TAIL), stats.poisson.sf(k - 1, rate) / right, 0).max()
+
+
+CHANCES, FIVE_HEADS = np.linspace(0.005, 0.8, 160), 2**-5 / math.exp(-2.5)
+LEVEL = math.log(1 / TAIL)
+#: The tightness in each entry's tightest known case, found without the engine.
+TIGHTEST = {
+    "hoeffding": binomial_tightness(
+        lambda n, p, k: np.exp(-2 * (k - n * p) ** 2 / n), range(1, 9), CHANCES
+    ),
+    "bennett": binomial_tightness(bennett, range(1, 9), CHANCES),
+    "bernstein": binomial_tightness(bernstein, range(1, 101), CHANCES),
+    "bentkus-dzindzalieta": binomial_tightness(
+        lambda n, p, k: stats.norm.sf((2 * k - n) / n**0.5) / (4 * stats.norm.sf(2**0.5)) + 0 * p,
+        range(1, 51),
+        [0.5],
+    ),
+    "poisson-tail": poisson_tightness(),
+    "bernstein-exponential": stats.gamma(1000).sf(1000 + (2000 * LEVEL) ** 0.5 + LEVEL) / TAIL,
+    "gaussian-tail": 10 * stats.norm.sf(10) / stats.norm.pdf(10),
+    **dict.fromkeys(["azuma", "azuma-weighted", "efron", "de-la-pena"], FIVE_HEADS),
+    **dict.fromkeys(["kl-chernoff", "ville", "betting", "kolmogorov", "cantelli", "levy"], 1.0),
+    **dict.fromkeys(["doob-weak", "khintchine", "tomaszewski", "kearns-saul"], 1.0),
+    **dict.fromkeys(["hoeffding-lemma", "exponential-supermartingale", "cosh"], 1.0),
+    **dict.fromkeys(["de-la-pena-klass-lai", "bennett-to-bernstein"], 1.0),
+    **dict.fromkeys(["robbins-mixture", "line-crossing"], 1.0),
+}
+
+
+def mutant(name):
+    claim = mg.catalogue.load(name)
+    problem, factor = claim.problem, 0.97 * float(TIGHTEST[name])
+    if problem.relation == ">=":
+        return replace(claim, claim=f"{text(problem.left)} >= {text(problem.right)}/{factor}")
+    bounded_chance = len(problem.terms) == 1 and problem.terms[0].op == "P"
+    scaled = Apply("*", (number(factor), problem.right))
+    where = f"{text(problem.right)} <= {TAIL}" if bounded_chance else None
+    return replace(claim, claim=f"{text(problem.left)} <= {text(scaled)}", where=where)
+
+
+def test_nearly_every_bound_set_three_percent_too_low_is_refuted():
+    survivors = [name for name in TIGHTEST if mg.check(mutant(name)).status != "refuted"]
+    print(f"{len(TIGHTEST) - len(survivors)} of {len(TIGHTEST)} refuted; not: {survivors}")
+    assert len(survivors) <= 0.05 * len(TIGHTEST), survivors

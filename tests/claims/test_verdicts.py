@@ -1,0 +1,197 @@
+"""Claims whose truth is known, and on which a plain simulation or plain floats go wrong."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import martingauge as mg
+
+FILES = sorted(Path(__file__).with_name("files").glob("*.toml"))
+COSTLY = {"normal-mixture", "theorem2", "doob-l2"}
+HELD = ("proved", "supported")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(p, id=p.stem, marks=[pytest.mark.slow] * (p.stem in COSTLY)) for p in FILES],
+)
+def test_a_file_gets_its_expected_verdict_and_its_witness_repeats(path):
+    found = mg.check(path)
+    assert found.outcome == "as expected"
+    if found.witness is not None:
+        again = mg.check(mg.Claim.loads(found.witness.claim_file), rng=1)
+        assert (again.status, again.witness.parameters) == ("refuted", found.witness.parameters)
+
+
+@pytest.mark.parametrize(
+    ("claim", "noise", "given", "left"),
+    [
+        ("P(M >= 40) <= 1e-13", "rademacher", {"n": 40}, 2.0**-40),
+        ("P(M >= 2) < 0.25", "rademacher", {"n": 2}, 0.25),
+        ("P(M >= 9) <= 1e-20", "normal", {"n": 1}, stats.norm.sf(9)),
+        ("P(M >= 30) <= 1e-9", "exponential", {"n": 10}, stats.gamma(10).sf(40)),
+        ("P(M >= 20) <= 1e-7", "poisson(1)", {"n": 10}, stats.poisson(10).sf(29)),
+        ("P(abs(M) > 100) <= 1e-6", "student(3)", {"n": 1}, 2 * stats.t(3).sf(100)),
+        ("P(abs(M - 1) < 1e-4) <= 1e-5", "normal", {"n": 1}, 2e-4 * stats.norm.pdf(1)),
+        ("E(exp(6*M - 18)) <= 0.9", "normal", {"n": 1}, 1),
+        ("E(M**2 + exp(10*M - 50)) <= 1.5", "normal", {"n": 1}, 2),
+        ("E(M**2 + exp(100*M - 5000)) <= 1.5", "normal", {"n": 1}, 2),
+        ("E(abs(M)) >= 0.8", "normal", {"n": 1}, math.sqrt(2 / math.pi)),
+        ("E(exp(0.49*M**2)) <= 4", "subgaussian(1)", {"n": 1}, 0.02**-0.5),
+        ("P(M >= 1) <= 0.96", "rademacher", {"n": 5, "scale": "any"}, 31 / 32),
+    ],
+)
+def test_a_refutation_gives_the_true_value(verdict, claim, noise, given, left):
+    found = verdict(claim, noise, **given)
+    assert found.status == "refuted" and found.method in ("exact", "interval")
+    assert found.left == pytest.approx(left, rel=1e-6)
+
+
+def test_the_worst_stopping_time_for_a_lower_bound(verdict):
+    found = verdict("P(abs(M) <= 2.2*sqrt(T)) >= 0.95", "rademacher", stop="any", n=1000)
+    assert found.status == "refuted" and found.left == pytest.approx(0.657, abs=5e-4)
+
+
+def test_zero_log_zero_on_the_path_of_all_ones(verdict):
+    claim = "P(M > 0 and n*kl(p + M/n, p) >= x) <= 0.7*exp(-x)"
+    found = verdict(claim, "bernoulli(p)", n="3..50", p="(0, 1)", x="(0, 20]")
+    assert found.left == pytest.approx(found.witness.parameters["p"] ** 3)
+
+
+def test_a_chance_too_small_for_floats(verdict):
+    assert verdict("P(M >= n) <= 1e-400", "rademacher", n=1200).status == "refuted"
+    assert verdict("P(M >= n) <= 1e-360", "rademacher", n=1200).status == "proved"
+
+
+@pytest.mark.parametrize("claim", ["P(M >= 2) <= 0.25", "P(M > 2) <= 0"])
+def test_equality_is_no_violation(verdict, claim):
+    assert verdict(claim, "rademacher", n=2).status == "proved"
+
+
+def test_cancellation_in_the_bound_refutes_nothing(verdict):
+    assert verdict("P(M >= x) <= 1 - Phi(x)", "normal", n=1, x="[0, 12]").status == "supported"
+
+
+def test_names_that_sympy_reserves_are_ordinary(verdict):
+    params = dict.fromkeys(["lambda", "gamma", "S", "N", "I", "e"], 1)
+    claim = "E(Q/V) <= lambda*gamma*S*N*I*e"
+    assert verdict(claim, "rademacher", n=3, **params).status == "proved"
+
+
+def test_real_inequalities(verdict):
+    assert verdict("exp(-3*x) <= 1 - x", x="[0, 0.9]").status == "proved"
+    assert 0.94048 < verdict("exp(-3*x) <= 1 - x", x="[0, 0.95]").witness.parameters["x"] <= 0.95
+    assert verdict("a*x <= x**2 + 1", a=[1, 2], x="(-oo, oo)").status == "proved"
+    assert verdict("a*x <= x**2 + 1", a=[1, 2.01], x="(-oo, oo)").witness.parameters["a"] == 2.01
+
+
+@pytest.mark.parametrize(
+    ("claim", "noise", "given", "message"),
+    [
+        ("log(1 + x) <= x", None, {"x": "(-oo, oo)"}, "left side.*undefined.*x <= -1"),
+        (
+            "P(M > x) <= 1/sqrt(x - 1)",
+            "rademacher",
+            {"n": 3, "x": "(0, 2]"},
+            "right side.*undefined",
+        ),
+        ("E(log(1 + M)) <= 0", "normal", {"n": 1}, "undefined on some paths"),
+        ("P(M > 0) <= 1", "bernoulli(p)", {"n": 3, "p": "[0, 2]"}, "0 <= p <= 1"),
+    ],
+)
+def test_what_is_undefined_is_reported_with_its_point(verdict, claim, noise, given, message):
+    with pytest.raises(mg.InputError, match=message):
+        verdict(claim, noise, **given)
+
+
+def test_undefined_paths_are_counted_and_matter_only_if_they_could(verdict):
+    lazy = "discrete([-1, 0, 1], [0.25, 0.5, 0.25])"
+    harmless = verdict("P(M/sqrt(Q) >= 2) <= 0.2", lazy, n=10)
+    assert harmless.status in HELD and f"{0.5**10:.3g}" in harmless.headline
+    decisive = verdict("P(M/sqrt(Q) >= 2) <= 0.2", lazy, n=2)
+    assert decisive.status == "inconclusive" and "chance 0.25" in decisive.headline
+
+
+def test_fixed_scales_differ_from_free_ones(verdict):
+    claim, given = "P(M >= x*sqrt(V) and V > 0) <= exp(-x**2/2)", {"n": "1..8", "x": "(0, 3]"}
+    assert verdict(claim, "rademacher", scale="fixed", **given).status == "supported"
+    assert verdict(claim, "rademacher", scale="any", **given).status == "refuted"
+
+
+def test_a_class_may_choose_anew_unless_it_is_iid(verdict):
+    claim = "P(M == 1 and Q == 1 and Mmax == 1 and last == 0) <= 0.45"
+    assert verdict(claim, "bounded(-1, 1)", n=2).left == pytest.approx(0.5)
+    assert verdict(claim, "iid(bounded(-1, 1))", n=2).status == "supported"
+
+
+def test_a_wrong_exponent_far_out_in_a_tail():
+    found = mg.check(mg.catalogue.load("wrong-bernstein-third"))
+    n, p, x = found.witness.parameters.values()
+    assert found.left == pytest.approx(stats.binom(n, p).sf(math.ceil(n * p + x) - 1), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("claim", "noise", "stop"),
+    [
+        ("P(M > 4*sqrt(T)) <= 0.01", "rademacher", "any"),
+        ("P(M > 50*sqrt(T)) <= 0.01", "rademacher", "any"),
+        ("E(abs(M)) <= 10000", "rademacher", None),
+    ],
+)
+def test_what_fails_only_in_the_limit_is_never_supported(verdict, claim, noise, stop):
+    assert verdict(claim, noise, stop=stop, n="1..oo").status == "inconclusive"
+
+
+def test_mass_beyond_every_draw_is_never_supported(verdict):
+    assert verdict("E(min(Mabs, 100) + exp(60*M - 9000)) <= 3", "normal", n=5).status not in HELD
+
+
+def test_a_case_out_of_reach_is_inconclusive(verdict):
+    found = verdict("P(Mmax >= 1e9) <= 0.1", "rademacher", n=[5, 10**9])
+    assert found.status == "inconclusive" and "n = 1000000000" in found.headline
+
+
+def test_the_solver_and_the_draws_part_at_the_true_crossing_chance(verdict):
+    below = 25 - (np.arange(1700) + 0.5) * 0.05  # the density of paths that have not yet crossed
+    density, step = stats.norm.pdf(below), 0.05 * stats.norm.pdf(below[:, None] - below)
+    truth = stats.norm.sf(25)
+    for _ in range(99):
+        truth, density = truth + 0.05 * density @ stats.norm.sf(25 - below), step @ density
+    held = verdict(f"P(M >= 25) <= {1.03 * truth}", "normal", stop="any", n=100)
+    assert held.method == "numeric" and held.left == pytest.approx(truth, rel=0.01)
+    refuted = verdict(f"P(M >= 25) <= {0.95 * truth}", "normal", stop="any", n=100)
+    assert (
+        refuted.method == "monte-carlo" and abs(refuted.left - truth) < refuted.witness.left_error
+    )
+
+
+def test_tilted_draws_reach_a_rare_event(verdict):
+    found = verdict("P(Mmax >= 60) <= 1e-9", "normal", n=100)
+    assert found.status == "refuted"
+    assert found.left == pytest.approx(2 * stats.norm.sf(6.058), rel=0.1)
+
+
+def test_expect_has_no_effect_on_the_search(verdict):
+    first, second = (
+        verdict("P(M >= x) <= exp(-x**2/n)", "rademacher", n="1..9", x="(0, n]", expect=expect)
+        for expect in ("holds", "refuted")
+    )
+    assert (first.witness, first.headline) == (second.witness, second.headline)
+
+
+def test_a_bound_of_one_is_flagged(verdict):
+    assert verdict("P(M >= x) <= 1 + x", "rademacher", n=3, x="[0, 1]").vacuous
+
+
+def test_the_statement_has_every_quantifier():
+    statement = mg.check(mg.catalogue.load("wrong-hoeffding-stopped")).statement
+    for part in (
+        "every whole n from 1 to 1000",
+        "delta = 0.05",
+        "every stopping time",
+        "bernoulli",
+    ):
+        assert part in statement
