@@ -13,8 +13,6 @@ from martingauge.theory.language.tokens import plain_name
 from martingauge.theory.language.tree import rewrite
 from martingauge.theory.prover import Finding, Hint, Variable, prove
 
-STEP_WORK = 1_000_000
-
 
 def _tree(formula: Node | str) -> Node:
     return parse(formula, {"derivative": 2}) if isinstance(formula, str) else formula
@@ -79,7 +77,8 @@ class Checked:
     def finding(self) -> Finding:
         claim, where, *_ = (*self._formulas, None)
         assert claim is not None
-        return prove(claim, self.variables, where=where, hints=self.hints, work=STEP_WORK)
+        hints = [replace(hint, formula=self._written_out(hint.formula)) for hint in self.hints]
+        return prove(claim, self.variables, where=where, hints=hints)
 
     @property
     def latex(self) -> str:
