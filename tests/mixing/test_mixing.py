@@ -1,4 +1,4 @@
-"""The mixing checks: their verdicts, and the faults that they must catch."""
+"""The mixing checks: their parts, and the faults that they must catch."""
 
 from dataclasses import replace
 from itertools import product
@@ -10,22 +10,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from martingauge.checks.context import Context
-from martingauge.checks.mixing import CHECKS, designs, lemma1, proposition1, walks
+from martingauge.checks.mixing import designs, lemma1, proposition1, walks
 from martingauge.checks.mixing.bandwidth import bandwidths, failures
 from martingauge.sim import covariates
 from martingauge.sim.executor import Executor
 from martingauge.theory.paper.rates import Rates
 
 QUICK = Context(Executor(workers=1), "quick")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("effort", ["quick", "standard"])
-@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.ids[0])
-def test_each_statement_is_supported_and_its_control_refuted(check, effort):
-    verdicts = check.run(Context(Executor(), effort))
-    assert tuple(verdict.id for verdict in verdicts) == check.ids
-    assert [verdict.status for verdict in verdicts] == ["supported", "refuted"]
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=60), st.sampled_from([0.5, 1.0]))

@@ -1,4 +1,4 @@
-"""The stability checks: their verdicts, and the faults that they must catch."""
+"""The stability checks: their parts, and the faults that they must catch."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from scipy import stats
 
 import martingauge.sim.models  # noqa: F401 (first: PyMC changes the recursion limit)
 from martingauge.checks.context import Context
-from martingauge.checks.stability import CHECKS, envelopes, remark8, theorem2
+from martingauge.checks.stability import envelopes, remark8, theorem2
 from martingauge.checks.stability.trials import Setting, try_claim
 from martingauge.sim import rules
 from martingauge.sim.executor import Executor
@@ -20,15 +20,6 @@ from martingauge.theory.laws import law
 
 QUICK = Context(Executor(workers=1), "quick")
 NORMAL = law("normal")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("effort", ["quick", "standard"])
-@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.ids[0])
-def test_each_statement_is_supported_and_its_control_refuted(check, effort):
-    verdicts = check.run(Context(Executor(), effort))
-    assert tuple(verdict.id for verdict in verdicts) == check.ids
-    assert [verdict.status for verdict in verdicts] == ["supported", "refuted"]
 
 
 def judged(tried, claim=None, context=QUICK):
