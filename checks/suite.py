@@ -12,6 +12,7 @@ from importlib import import_module
 from martingauge.checks.context import MAX_CHECKS, Check, Context
 from martingauge.checks.journal import Finished, Journal
 from martingauge.checks.verdict import Verdict
+from martingauge.sim.cluster import ClusterError
 from martingauge.theory.errors import InputError, nearest
 
 #: A section's title, and a module whose `CHECKS` is a tuple of `Check`. It must import quickly.
@@ -70,7 +71,12 @@ def run(selection: Sequence[Selected], context: Context, journal: Journal) -> li
 
 
 def _run_one(entry: Selected, context: Context) -> Finished:
-    verdicts = {verdict.id: verdict for verdict in entry.check.run(context)}
+    try:
+        verdicts = {verdict.id: verdict for verdict in entry.check.run(context)}
+    except ClusterError:
+        raise
+    except InputError as error:  # a check's inputs are ours, so the user has nothing to mend
+        raise RuntimeError(f"the check {entry.check.ids[0]} is faulty") from error
     if set(verdicts) != set(entry.check.ids):
         raise RuntimeError(f"a check promised {entry.check.ids} and gave {tuple(verdicts)}")
     return Finished.of([verdicts[name] for name in entry.ids])

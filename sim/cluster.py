@@ -23,13 +23,17 @@ CONNECT_SECONDS = 5
 PATIENCE_SECONDS = 30
 
 
+class ClusterError(InputError):
+    """The cluster cannot do the work."""
+
+
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """A client of the scheduler at this address, closed on leaving."""
     try:
         import distributed
     except ImportError:
-        raise InputError(
+        raise ClusterError(
             "--scheduler needs Dask distributed, which is not installed. In Martingauge's folder, "
             'run: pip install ".[dask]"'
         ) from None
@@ -37,7 +41,7 @@ def connect(address: str) -> Iterator[Any]:
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(
+            raise ClusterError(
                 f"--scheduler: no Dask scheduler answers at {address} ({error}). Give the address "
                 "that `dask scheduler` prints, or leave the option out to run on this machine."
             ) from None
@@ -50,13 +54,13 @@ def check_workers(client: Any) -> None:
     try:
         client.wait_for_workers(1, timeout=CONNECT_SECONDS)
     except TimeoutError:
-        raise InputError(
+        raise ClusterError(
             f"The Dask scheduler has no workers. Start one: dask worker {client.scheduler.address}"
         ) from None
     try:
         client.run_on_scheduler(metadata.version, "martingauge")
     except metadata.PackageNotFoundError:
-        raise InputError(
+        raise ClusterError(
             "Martingauge is not installed where the Dask scheduler runs. Install it there too."
         ) from None
     # The first question needs nothing of ours on the worker, so any worker can answer it.
@@ -87,7 +91,7 @@ class RemoteJob:
                 return self.future.exception(timeout=PATIENCE_SECONDS)
             except TimeoutError:
                 if not slots(self.future.client):
-                    raise InputError("The Dask cluster has lost all of its workers.") from None
+                    raise ClusterError("The Dask cluster has lost all of its workers.") from None
 
     def cancel(self) -> None:
         self.future.release()
@@ -114,7 +118,7 @@ def _reaching(client: Any) -> Iterator[None]:
         yield
     except Exception as error:
         if isinstance(error, CancelledError | OSError) or client.status != "running":
-            raise InputError("The Dask scheduler was lost, or cancelled the work.") from error
+            raise ClusterError("The Dask scheduler was lost, or cancelled the work.") from error
         raise
 
 
@@ -147,7 +151,7 @@ def _require_same(worker: str, ours: Mapping[str, str], theirs: Mapping[str, str
         if theirs.get(name) != version
     ]
     if differences:
-        raise InputError(
+        raise ClusterError(
             f"The Dask worker at {worker} has another version: {'; '.join(differences)}. "
             "Install the same versions on every machine, and restart the workers."
         )

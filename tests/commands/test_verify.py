@@ -30,6 +30,7 @@ def test_json_is_all_that_standard_output_holds(toys, cli, strict_json, tmp_path
         ("supported", 0, "Every result is as expected"),
         ("refuted", 1, "1 result contradicts"),
         ("inconclusive", 3, "1 result is inconclusive"),
+        ("mistyped", 4, "other-last is faulty"),
         ("crash", 4, "ZeroDivisionError"),
     ],
 )

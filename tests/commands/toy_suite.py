@@ -15,6 +15,7 @@ import numpy as np
 from martingauge.checks import suite
 from martingauge.checks.context import Check
 from martingauge.checks.verdict import Verdict, Witness
+from martingauge.theory.errors import InputError
 
 SECTIONS = (("Toys", "toy_suite"),)
 NAMES = ("toy-first", "toy-second", "other-last")
@@ -41,6 +42,8 @@ def run(name, context):
     status = os.environ.get("TOY_STATUS", "supported") if name == NAMES[-1] else "supported"
     if status == "crash":
         raise ZeroDivisionError
+    if status == "mistyped":
+        raise InputError("a formula of the check's own")
     shared = {"title": name, "method": "monte-carlo", "headline": f"Budget {context.budget}."}
     witness = Witness(left=moments[1], right=0.5)
     draws = {"zeta": [*context.executor.rng(name, "draws").standard_normal(5), np.inf]}
