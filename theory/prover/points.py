@@ -170,7 +170,7 @@ def _refutation(claim: Apply, point: Point) -> Finding:
     rational = all(isinstance(side, fmpq) for side in sides)
     return Finding(
         "refuted",
-        f"It fails{place(point)}: {shown}.",
+        f"The claim fails{place(point)}: {shown}.",
         "exact" if rational else "interval",
         point,
         left=exact.to_float(sides[0]),
