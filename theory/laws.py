@@ -232,8 +232,8 @@ class Law:
         mass = ladder * (self.density(ladder) + self.density(-ladder))
         size = ladder[mass.argmax()]
         far = min(1.13 * ladder[mass > faintest][-1], 1e25 * size)
-        ends = np.arcsinh(np.array([max(low, -far), min(high, far)]) / size)
-        return np.asarray(np.clip(size * np.sinh(np.linspace(*ends, points)), low, high))
+        first, last = np.arcsinh(np.array([max(low, -far), min(high, far)]) / size)
+        return np.asarray(np.clip(size * np.sinh(np.linspace(first, last, points)), low, high))
 
     def log_mgf(self, theta: Any) -> Array:
         if self.atoms:

@@ -135,6 +135,6 @@ def _toml(value: Any) -> str:
         value = f"{value.start}..{value.stop - 1}" if value.step == 1 else list(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
-    if isinstance(value, int):
+    if isinstance(value, int | float | Decimal) and math.isfinite(value):
         return str(value)
     return json.dumps(str(value), ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -104,7 +104,7 @@ def require_cover(inquiry: Inquiry, noise: Noise | None) -> None:
             cases.append(case)
         if not any(case.finding.status == "held" for case in cases):
             where = describe({name: number(value) for name, value in values.items()})
-            place = f"{f'at {where}, ' if where else ''}{f'for {noise}, ' if len(inquiry.noises) > 1 else ''}"
+            place = f"at {where}, " * bool(where) + f"for {noise}, " * (len(inquiry.noises) > 1)
             unreached = (
                 "no method reaches this case within its limits; try a smaller n, or more effort"
             )
@@ -177,9 +177,9 @@ def undefined_paths(inquiry: Inquiry, closest: Settled | None) -> str:
                 gauge.wary = False
                 inquiry.doubts.insert(
                     0,
-                    f"an event is undefined (as 0/0 is) on paths of chance {share:.3g} at n = {trial.n}, "
-                    "and counting them would break the claim; say what it means there, as with "
-                    "`V > 0 and …`",
+                    f"an event is undefined (as 0/0 is) on paths of chance {share:.3g} at "
+                    f"n = {trial.n}, and counting them would break the claim; say what it means "
+                    "there, as with `V > 0 and …`",
                 )
                 return ""
     share = chance(closest.trial) if closest else 0.0
@@ -202,6 +202,7 @@ def prove(inquiry: Inquiry) -> int:
         {k: ex.to_float(x) for k, x in inquiry.gauge.numbers.values(p).items()} for p in points
     ]
     work = PROOF_WORK * inquiry.bench.effort
+    inquiry.bench.spent = 0.0  # the proof has its own allowance
     try:
         for search in searches:
             for point in sorted(floats, key=lambda point: -point["n"]):

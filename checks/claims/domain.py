@@ -34,7 +34,7 @@ def quasi_random(index: Array | int, dimensions: int) -> Array:
     for _ in range(30):
         root = (1 + root) ** (1 / (dimensions + 1))
     steps = root ** -np.arange(1, dimensions + 1)
-    return np.clip(1.2 * ((0.5 + np.multiply.outer(index, steps)) % 1) - 0.1, 0, 1)
+    return np.asarray(np.clip(1.2 * ((0.5 + np.multiply.outer(index, steps)) % 1) - 0.1, 0, 1))
 
 
 def _stretch(t: Array, low: Array, high: Array) -> Array:
@@ -45,7 +45,8 @@ def _stretch(t: Array, low: Array, high: Array) -> Array:
     above = low + np.maximum(1, abs(low)) * np.exp(g)
     below = high - np.maximum(1, abs(high)) * np.exp(-g)
     unbounded_below = np.where(np.isfinite(high), below, np.sinh(g))
-    return np.where(np.isfinite(low), np.where(np.isfinite(high), between, above), unbounded_below)
+    bounded_below = np.where(np.isfinite(high), between, above)
+    return np.asarray(np.where(np.isfinite(low), bounded_below, unbounded_below))
 
 
 class Domain:
@@ -103,7 +104,7 @@ class Domain:
 
     def exact(self, point: Point) -> ExactPoint | None:
         """The point with exact values, if exact arithmetic confirms that it belongs."""
-        found: ExactPoint = {}
+        found: dict[str, Node] = {}
         for axis in self.axes:
             interval, value = axis.interval, point[axis.name]
             named = axis.values if interval is None else _closed_ends(interval, axis.integer)

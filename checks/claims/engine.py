@@ -19,14 +19,15 @@ from martingauge.checks.claims.inquiry import Inquiry, Refuted, Settled
 from martingauge.checks.claims.methods.base import Bench, OutOfReachError
 from martingauge.checks.claims.numbers import Numbers
 from martingauge.checks.claims.scan import TAIL
+from martingauge.checks.claims.words import listing
 from martingauge.checks.context import Context
-from martingauge.checks.exhibits import Exhibit
+from martingauge.checks.exhibits import Exhibit, Text
 from martingauge.checks.verdict import Case, Verdict
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 
 STRENGTH = ("refuted", "inconclusive", "supported", "proved")
-PLOT_WORK = 1.2e5
+PLOT_WORK = 3e5
 HOW = {
     "exact": "exact arithmetic",
     "interval": "ball arithmetic",
@@ -83,10 +84,8 @@ def _along(settled: Settled, name: str, values: Array) -> tuple[Array, Array]:
     """Both sides along one parameter, going outwards from the case while the work allows."""
     search, trial = settled.search, settled.trial
     left, right = np.full((2, len(values)), np.nan)
-    order, end = (
-        np.argsort(abs(values - trial.point[name]), kind="stable"),
-        search.spent + 3 * PLOT_WORK,
-    )
+    order = np.argsort(abs(values - trial.point[name]), kind="stable")
+    end = search.spent + PLOT_WORK
     block = 1 if name in search.method.process_names or search.method.costly else 16
     for rows in np.array_split(order, math.ceil(len(order) / block)):
         try:
@@ -106,17 +105,19 @@ def _along(settled: Settled, name: str, values: Array) -> tuple[Array, Array]:
 
 def _exhibits(gauge: Gauge, settled: Settled) -> list[Exhibit]:
     search, point = settled.search, settled.trial.point
-    before = search.spent
-    search.scan(settled.trial.t[None], point)
-    count = int(
-        np.clip(
-            20 * PLOT_WORK / (search.spent - before) / (20 if search.method.costly else 1), 9, 81
-        )
-    )
+    search.method.bench.spent = 0.0  # the pictures have their own allowance
+    count = 9 if search.method.costly else 81
     plots = telling.side_plots(
         search.domain, gauge.problem.parameters, point, partial(_along, settled), count
     )
     return [*settled.finding.exhibits(), *plots]
+
+
+def _caption(gauge: Gauge, settled: Settled) -> Text:
+    found = settled.finding
+    sides = telling.both_sides(gauge, settled.point, found.sides)
+    rules = f"; scale: {found.scale}" * bool(found.scale) + f"; stop: {found.stop}"
+    return Text(text=f"The case shown: {sides} (noise: {found.law}{rules}).")
 
 
 def _refutation(claim: Claim, gauge: Gauge, settled: Settled, id: str) -> Verdict:
@@ -144,7 +145,10 @@ def _unrefuted(claim: Claim, inquiry: Inquiry, proved: int, id: str) -> Verdict:
     pairs.sort(key=lambda pair: (pair[0].finding.status != "held", _closeness(*pair)), reverse=True)
     closest, case = pairs[0] if pairs else (None, None)
     note = closing.undefined_paths(inquiry, closest) if gauge.met_undefined else ""
-    tails = [c.tightness or 0 for s, c in pairs if gauge.probability and s.trial.big <= TAIL]
+    in_tail = [(s, c) for s, c in pairs if gauge.probability and s.trial.big <= TAIL]
+    tails = [case.tightness or 0 for _, case in in_tail]
+    # Nearly every bound on a chance is tight near 1, so the pictures show its tail if they can.
+    shown = in_tail[0][0] if tails and tails[0] > 0 and not inquiry.doubts else closest
     least_bound = min((search.record.least_bound for search in inquiry.searches), default=0)
     vacuous = gauge.probability and 1 <= least_bound < math.inf
     status = "proved" if proved else "inconclusive" if inquiry.doubts else "supported"
@@ -163,7 +167,7 @@ def _unrefuted(claim: Claim, inquiry: Inquiry, proved: int, id: str) -> Verdict:
         claim,
         id,
         case,
-        _exhibits(gauge, closest) if closest else [],
+        [_caption(gauge, shown), *_exhibits(gauge, shown)] if shown else [],
         status=status,
         method="exact" if proved else closest.finding.method if closest else "numeric",
         headline=" ".join(filter(None, sentences)),
@@ -181,12 +185,17 @@ def _closeness(settled: Settled, case: Case) -> tuple[bool, float]:
 
 def _extent(inquiry: Inquiry, proved: int) -> str:
     if proved:
-        return f"True in {'its one case' if proved == 1 else f'all {proved:,} cases'}, by exact arithmetic."
-    records = [search.record for search in inquiry.searches]
-    tried = max(sum(record.tried for record in records), 1)
-    reach = [f"{inquiry.longest:,}" if inquiry.longest < 1e7 else f"{inquiry.longest:.0e}"]
-    cases = "the one case" if tried == 1 else f"all {tried:,} cases"
-    sentence = f"Held in {cases} tried, with n up to {reach[0]}."
-    if any(s.record.passed_over for s in inquiry.searches if s.method.name != "monte-carlo"):
-        sentence += " Some others, too far out in a tail, were passed over."
-    return sentence
+        cases = "its one case" if proved == 1 else f"all {proved:,} cases"
+        return f"True in {cases}, by exact arithmetic."
+    searches = inquiry.searches
+    tried = sum(search.record.tried for search in searches)
+    reach = {noise: inquiry.longest(noise) for noise in inquiry.noises}
+    horizons = [f"{n:,}" if n < 1e7 else f"{n:.0e}" for n in reach.values()]
+    if len(set(horizons)) > 1:
+        horizons = [f"{n} for {noise}" for n, noise in zip(horizons, reach, strict=True)]
+    cases = f"all {tried:,} cases" if tried > 3 else "every case"
+    sentences = [f"Held in {cases} tried, with n up to {listing(dict.fromkeys(horizons))}."]
+    sentences += dict.fromkeys(s.method.caveat for s in searches if s.record.tried)
+    if any(s.record.passed_over for s in searches if s.method.name != "monte-carlo"):
+        sentences.append("Some others, too far out in a tail, were passed over.")
+    return " ".join(filter(None, sentences))

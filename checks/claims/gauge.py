@@ -125,7 +125,7 @@ class Gauge:
                 moved[place] += step
                 new_small, new_big = self.sides(batch, moved)
                 slopes.append((new_small - small - level * (new_big - big)) / step)
-        return np.nan_to_num(np.array(slopes), posinf=0.0, neginf=0.0)
+        return np.asarray(np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
 
     def first_weights(self, batch: Mapping[str, Any], count: int) -> Array:
         return self.weights(batch, np.full((len(self.slots), count), 0.5))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -147,11 +146,7 @@ class Inquiry:
     def estimated(self, search: Search, trial: Trial) -> Settled | None:
         """A case as the floats found it, with no second look."""
         method, point = search.method, search.domain.exact(trial.point)
-        if (
-            point is None
-            or trial.small + trial.error - trial.big
-            > 0.03 * abs(trial.big - self.gauge.base) + 1e-9
-        ):
+        if point is None or not trial.held:
             return None
         found = method.estimate_at(trial.point)
         terms = enclosures(found.terms[:, 0], found.errors[:, 0])
@@ -161,7 +156,10 @@ class Inquiry:
         finding = replace(finding, status="held", method=name, sure=False, reason="")
         return self.noted(Settled(search, trial, point, finding))
 
-    @property
-    def longest(self) -> float:
-        held = (case.trial.n for case in self.settled if case.finding.status == "held")
-        return max([*held, *(search.record.longest for search in self.searches)], default=math.nan)
+    def longest(self, noise: Noise | None) -> int:
+        """The largest horizon at which a case held."""
+        searches = self.of(noise)
+        held = (
+            x.trial.n for x in self.settled if x.finding.status == "held" and x.search in searches
+        )
+        return max([*held, *(search.record.longest for search in searches)], default=0)

@@ -25,7 +25,7 @@ from martingauge.theory.language.tree import number
 from martingauge.theory.laws import Law, formula
 
 Noise = Law | NoiseClass
-Either = TypeVar("Either", Law, NoiseClass)
+Either = TypeVar("Either", bound=Noise)
 ZERO, ONE = number(0), number(1)
 A, B, CHANCE, SHARE, DIGITS = (Name(f"law {x}") for x in ("a", "b", "chance", "share", "digits"))
 MARGIN = 1e-4  # left inside a class's edge, so that ball arithmetic can confirm membership

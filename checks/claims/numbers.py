@@ -18,7 +18,7 @@ from martingauge.theory.language.tree import number, walk
 
 Point = dict[str, float]
 Batch = dict[str, Array]  # many points: each name has one value for each
-ExactPoint = dict[str, Node]  # each name has a formula with no names in it
+ExactPoint = Mapping[str, Node]  # each name has a formula with no names in it
 
 
 def distinct(columns: Sequence[Array]) -> tuple[Array, Array]:

@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from martingauge.theory.classes import NoiseClass
+from martingauge.theory.errors import InputError
+from martingauge.theory.language.printing import text
 from martingauge.theory.language.tree import AVERAGES, Apply, Node, names, walk
 from martingauge.theory.laws import Law
 
@@ -60,6 +62,21 @@ class Problem:
     def payoffs(self) -> tuple[Node, ...]:
         """What each term averages."""
         return tuple(term.args[0] for term in self.terms)
+
+    def undefined(self, side: str, place: str) -> InputError:
+        """The error for a `side` that has no value: left, right, or else the domain itself."""
+        node = {"left": self.left, "right": self.right}.get(side)
+        what = f"claim: the {side} side, {text(node)}," if node else "where: it, or a range,"
+        mend = "Narrow the range under [for], or add a `where`."
+        return InputError(f"{what} is undefined{place}. {mend}")
+
+    @cached_property
+    def no_scale(self) -> Node | None:
+        """The condition that the interval of scales is empty, if there is such an interval."""
+        if not isinstance(self.scale, Interval):
+            return None
+        is_open = self.scale.low_open or self.scale.high_open
+        return Apply(">=" if is_open else ">", (self.scale.low, self.scale.high))
 
     @cached_property
     def statistics(self) -> frozenset[str]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from martingauge.checks.claims.problem import Interval, Parameter, Problem
 from martingauge.theory.classes import NOISE_NAMES, NoiseClass, noise_from
 from martingauge.theory.errors import InputError, nearest
-from martingauge.theory.language import Apply, Name, Node, parse, substitute
+from martingauge.theory.language import Apply, Name, Node, names, parse, substitute
 from martingauge.theory.language.parser import MAX_DEPTH
 from martingauge.theory.language.tokens import FormulaError, plain_name
 from martingauge.theory.language.tree import (
@@ -62,6 +62,7 @@ def read(fields: Mapping[str, Any]) -> Problem:
     )
     if problem.terms:
         _require_process(problem)
+        _require_compilable(problem, reader.declared)
     return problem
 
 
@@ -73,6 +74,21 @@ def _require_process(problem: Problem) -> None:
     horizon = next((p for p in problem.parameters if p.name == "n"), None)
     if horizon is None or (horizon.interval and not horizon.integer):
         raise InputError('for.n: give the horizon in whole steps, such as n = 100 or n = "1..100".')
+
+
+def _require_compilable(problem: Problem, parameters: set[str]) -> None:
+    """The process is compiled, so it cannot call back into Python as it runs."""
+    scale = problem.no_scale or problem.scale
+    places = {
+        "noise": [arg for noise in problem.noises for arg in noise.args],
+        "scale": [scale] if isinstance(scale, Node) else [],
+        "state": [node for pair in problem.state.values() for node in pair],
+    }
+    for key, nodes in places.items():
+        for call in (part for node in nodes for part in walk(node)):
+            ours = isinstance(call, Apply) and call.op in problem.functions
+            if ours and (key == "noise" or not names(call) <= parameters):
+                raise InputError(f"{key}: your own functions cannot be used in this way here.")
 
 
 @contextmanager

@@ -23,11 +23,9 @@ from martingauge.checks.claims.problem import Problem
 from martingauge.checks.claims.shrink import rounder
 from martingauge.checks.context import Context
 from martingauge.checks.verdict import Verdict
-from martingauge.theory.errors import InputError
 from martingauge.theory.language import Apply, Node, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
-from martingauge.theory.language.printing import text
 from martingauge.theory.language.tree import number
 from martingauge.theory.prover import DEFAULT_WORK, Finding, Variable, prove
 
@@ -55,21 +53,11 @@ class Spot:
         return self.violated, float(np.nan_to_num(telling.tightness_of(self.gauge, self.sides)))
 
 
-def _undefined(problem: Problem, side: str, point: str) -> InputError:
-    what = {"left": problem.left, "right": problem.right}.get(side)
-    subject = (
-        f"claim: the {side} side, {text(what)}," if what else "where: this condition or a range"
-    )
-    return InputError(
-        f"{subject} is undefined{point}. Narrow the range under [for], or add a `where`."
-    )
-
-
 def _spot(gauge: Gauge, point: ExactPoint) -> Spot:
     sides = gauge.exact_sides(gauge.numbers.values(point), [])
     for side in ("left", "right"):
         if getattr(sides, side) is ex.UNDEFINED:
-            raise _undefined(gauge.problem, side, f" at {describe(point)}" if point else "")
+            raise gauge.problem.undefined(side, f" at {describe(point)}" if point else "")
     return Spot(gauge, point, sides)
 
 
@@ -164,15 +152,15 @@ def decide_real(
         findings.append(finding)
         if finding.status == "inconclusive":
             break
-        point = {name: number(value) for name, value in finding.point.items()}
+        point: dict[str, Node] = {name: number(value) for name, value in finding.point.items()}
         if finding.status == "proved":
             continue
         point |= {name: domain.numbers.reduced(substitute(x, point)) for name, x in known.items()}
         if finding.status == "undefined":
             near = {name: number(float(f"{float(x):.6g}")) for name, x in finding.point.items()}
             place = f" near {describe(near)}" if finding.approximate else f" at {describe(point)}"
-            raise _undefined(
-                problem, finding.side or "where", f"{place * bool(point)}: {finding.cause}"
+            raise problem.undefined(
+                finding.side or "where", f"{place * bool(point)}: {finding.cause}"
             )
         found = [_spot(gauge, point) for gauge in gauges]
         break

@@ -28,8 +28,8 @@ SEQUENCES = {
 }
 #: Stakes to choose from at every step, with the longest horizon.
 MENUS = {
-    ("0", *(f"u*2**{power}" for power in range(-6, 9))): 2,
-    ("0", "u/4", "u/2", "u", "2*u", "4*u", "16*u"): 4,
+    ("0", *(f"u*2**{power}" for power in (*range(9), *range(-1, -7, -1)))): 2,
+    ("0", "u", "2*u", "4*u", "16*u", "u/2", "u/4"): 4,
     ("0", "u", "2*u"): 30,
     ("0", "u", "u + abs(M)", "u + 3*abs(M)"): 10,
 }

@@ -9,18 +9,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
 from martingauge.checks.claims.domain import describe
 from martingauge.checks.claims.gauge import HUGE, TINY, Gauge, ratio
-from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.base import POWER, Estimate, Method
 from martingauge.checks.claims.numbers import Batch, Point
 from martingauge.theory.errors import InputError
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language import names
 from martingauge.theory.language.floats import Array
-from martingauge.theory.language.printing import text
 from martingauge.theory.language.tree import number
 
 VIEWS = WHOLE, IN_THE_TAIL, IN_LOGS = range(3)
@@ -35,11 +35,11 @@ class Trial:
     method: Method
     t: Array
     point: Point
-    terms: Array
     small: float
     big: float
     error: float
     scores: tuple[float, ...]
+    held: bool
     suspect: bool
     promise: float
 
@@ -63,7 +63,7 @@ class Scan:
     suspect: Array
     unclear: Array
 
-    @property
+    @cached_property
     def promise(self) -> Array:
         with np.errstate(all="ignore"):
             excess = np.clip(
@@ -72,16 +72,24 @@ class Scan:
             rare = self.method.costly and self.method.gauge.probability
             return np.asarray(excess * (np.clip(self.small, 1e-4, 1) ** 0.5 if rare else 1))
 
+    @cached_property
+    def held(self) -> Array:
+        """Where a violation, if there is one within the error, is under 3%."""
+        room = POWER * abs(self.big - self.method.gauge.base) + 1e-9 * (self.big == 0)
+        return np.asarray(self.small + self.error - self.big <= room)
+
     def trial(self, row: int) -> Trial:
         return Trial(
-            self.method,
-            self.t[row],
-            {name: float(values[row]) for name, values in self.batch.items()},
-            self.terms[:, row],
-            *(float(x[row]) for x in (self.small, self.big, self.error)),
-            tuple(self.scores[:, row].tolist()),
-            bool(self.suspect[row]),
-            float(self.promise[row]),
+            method=self.method,
+            t=self.t[row],
+            point={name: float(values[row]) for name, values in self.batch.items()},
+            small=float(self.small[row]),
+            big=float(self.big[row]),
+            error=float(self.error[row]),
+            scores=tuple(self.scores[:, row].tolist()),
+            held=bool(self.held[row]),
+            suspect=bool(self.suspect[row]),
+            promise=float(self.promise[row]),
         )
 
     def joined(self, other: Scan, axis: int) -> Scan:
@@ -121,72 +129,66 @@ def evaluate(method: Method, t: Array, pins: Mapping[str, float | Array]) -> tup
     gauge = method.gauge
     batch, inside = method.domain.points(t, pins)
     inside &= (method.shortest <= batch["n"]) & (batch["n"] <= method.longest)
-    terms, errors = np.full((2, len(gauge.slots), len(t)), np.nan)
-    open_ended, cost = np.zeros(terms.shape, dtype=bool), 350.0 + 40 * len(batch)
-    groups: dict[tuple[float, ...], list[int]] = {}
-    shared = sorted(method.process_names)
-    for row, key in zip(
-        np.flatnonzero(inside),
-        zip(*(batch[k][inside].tolist() for k in shared), strict=True),
-        strict=True,
-    ):
-        groups.setdefault(key, []).append(row)
-    for key, rows in groups.items():
-        part, gauge.undefined_mean = {name: values[rows] for name, values in batch.items()}, None
-        with np.errstate(all="ignore"):
-            found = method.estimate(dict(zip(shared, key, strict=True)), part, len(rows))
-        if found is None:
-            continue
-        if (
-            gauge.undefined_mean is not None
-            and method.on_real_paths
-            and np.isnan(found.terms).any()
-        ):
-            where = describe(
-                {
-                    name: number(float(f"{x:.6g}"))
-                    for name, x in sorted(gauge.undefined_mean.items())
-                }
-            )
-            raise InputError(
-                f"claim: what E(…) averages is undefined on some paths, as at {where}."
-            )
-        terms[:, rows], errors[:, rows], open_ended[:, rows] = (
-            found.terms,
-            found.errors,
-            found.open_ended,
-        )
-        cost += found.cost + method.setup_cost
-        method.setup_cost = 0.0
-    known = np.isfinite(terms).all(axis=0)
-    small, big = (np.where(known, side, np.nan) for side in gauge.sides(batch, terms))
     with np.errstate(all="ignore"):
-        weights = gauge.weights(batch, terms)
-        error = (abs(weights) * errors).sum(axis=0) + (1e-13 + method.numbers.tolerance) * abs(big)
-        sizes = [abs(np.log10(abs(x) + (x == 0))) for name, x in batch.items() if name != "n"]
-        oddity = np.minimum(np.nan_to_num(np.max(sizes, axis=0)), 30) if sizes else np.zeros(len(t))
+        found = _estimate(method, batch, inside)
+        terms, known = found.terms, np.isfinite(found.terms).all(axis=0)
+        small, big = (np.where(known, side, np.nan) for side in gauge.sides(batch, terms))
+        weights, rounding = gauge.weights(batch, terms), 1e-13 + method.numbers.tolerance
+        error = (abs(weights) * found.errors).sum(axis=0) + rounding * abs(big)
+        error = np.where(np.isfinite(error), error, 0.0)
+        oddity = _oddity(batch)
         doubtful = np.flatnonzero(known & ~(small - error <= big) & ~(big == np.inf))
         for row in doubtful[np.argsort(oddity[doubtful])]:
             small[row], big[row] = _precise(method, batch, terms, int(row))
-            cost += 100
+
         # Where floats ran out, or a term that helps the claim may be larger, nothing is known.
-        error = np.where(np.isfinite(error), error, 0.0)
         faint = (abs(small) < TINY) & (abs(big) < TINY) & (gauge.big != number(0))
         faint |= abs(big - 1) < 1e-9 * gauge.base
-        helps = (open_ended & (weights * terms < 0)).any(axis=0)
+        helps = (found.open_ended & (weights * terms < 0)).any(axis=0)
         suspect = (small - error > big) & ~helps & ~faint
-        unclear = (
-            known
-            & ~suspect
-            & (open_ended.any(axis=0) | faint | np.isnan(small + big))
-            & ~(big > HUGE)
-        )
+        blind = known & ~suspect & (found.open_ended.any(axis=0) | faint | np.isnan(small + big))
+
+        # The solver's error is a cautious guess, which would hide its closest cases.
         scores = _scores(
             gauge, small - (1e-12 * abs(big) if method.name == "numeric" else error), big
         )
         scores *= 1 - ODDITY * np.sign(scores) * oddity
-        scores[:, unclear | (big > HUGE) & open_ended.any(axis=0)] = -np.inf
-    return Scan(method, t, batch, terms, small, big, error, scores, suspect, unclear), cost
+        scores[:, blind] = -np.inf
+    scan = Scan(method, t, batch, terms, small, big, error, scores, suspect, blind & ~(big > HUGE))
+    return scan, found.cost + 350 + 40 * len(batch) + 100 * len(doubtful)
+
+
+def _oddity(batch: Batch) -> Array:
+    """By how many powers of ten a point's most extreme value is away from 1."""
+    sizes = [abs(np.log10(abs(x) + (x == 0))) * (name != "n") for name, x in batch.items()]
+    return np.asarray(np.minimum(np.nan_to_num(np.max(sizes, axis=0)), 30))
+
+
+def _estimate(method: Method, batch: Batch, inside: Array) -> Estimate:
+    """Ask the method once for each process among the points. Elsewhere the terms are NaN."""
+    gauge, shared = method.gauge, sorted(method.process_names)
+    terms, errors = np.full((2, len(gauge.slots), len(inside)), np.nan)
+    open_ended, cost = np.zeros(terms.shape, dtype=bool), 0.0
+    groups: dict[tuple[float, ...], list[int]] = {}
+    keys = np.array([batch[name] for name in shared]).T.tolist()
+    for row in np.flatnonzero(inside).tolist():
+        groups.setdefault(tuple(keys[row]), []).append(row)
+    for key, rows in groups.items():
+        process, gauge.undefined_mean = dict(zip(shared, key, strict=True)), None
+        method.require_scale(process)
+        found = method.estimate(process, {name: x[rows] for name, x in batch.items()}, len(rows))
+        if found is None:
+            continue
+        if gauge.undefined_mean and method.on_real_paths and np.isnan(found.terms).any():
+            where = ", ".join(f"{k} = {x:.6g}" for k, x in sorted(gauge.undefined_mean.items()))
+            raise InputError(
+                f"claim: what E(…) averages is undefined on some paths, as at {where}."
+            )
+        terms[:, rows], errors[:, rows] = found.terms, found.errors
+        open_ended[:, rows] = found.open_ended
+        cost += found.cost + method.setup_cost
+        method.setup_cost = 0.0
+    return Estimate(terms, errors, open_ended, cost)
 
 
 def _precise(method: Method, batch: Batch, terms: Array, row: int) -> tuple[float, float]:
@@ -195,16 +197,9 @@ def _precise(method: Method, batch: Batch, terms: Array, row: int) -> tuple[floa
     point = {p.name: number(float(batch[p.name][row])) for p in method.problem.parameters}
     filled = [ex.rational(number(float(term)).value) for term in terms[:, row]]
     sides = gauge.exact_sides(method.numbers.values(point), filled)
-    for label, side, node in (
-        ("left", sides.left, gauge.problem.left),
-        ("right", sides.right, gauge.problem.right),
-    ):
-        if side is ex.UNDEFINED and (
-            not names(getattr(gauge, label)) & set(gauge.slots)
-            or (method.name == "exact" and terms[:, row].all())
-        ):
-            raise InputError(
-                f"claim: the {label} side, {text(node)}, is undefined at {describe(point)}. "
-                "Narrow the range under [for], or add a `where`."
-            )
+    terms_are_sure = method.name == "exact" and terms[:, row].all()
+    for side in ("left", "right"):
+        has_terms = names(getattr(gauge, side)) & set(gauge.slots)
+        if getattr(sides, side) is ex.UNDEFINED and (terms_are_sure or not has_terms):
+            raise gauge.problem.undefined(side, f" at {describe(point)}")
     return ex.to_float(sides.small), ex.to_float(sides.big)

@@ -85,8 +85,10 @@ class Search:
         self.outer = [place for place in self.moving if place != self.axis]
 
     def scan(self, t: Array, pins: Mapping[str, float | Array]) -> Scan:
+        self.method.bench.require(0)
         scan, cost = evaluate(self.method, t, pins)
         self.spent += cost
+        self.method.bench.spent += cost
         return scan
 
     def line(
@@ -143,7 +145,7 @@ class Search:
 
     def _kept(self, scan: Scan) -> Scan:
         record, known = self.record, np.isfinite(scan.scores[0]) | (scan.scores[0] > 0)
-        record.tried += int(known.sum())
+        record.tried += int((known & scan.held).sum())
         record.passed_over += int(
             (scan.unclear & (abs(scan.big - self.method.gauge.base) > 1e-9)).sum()
         )

@@ -13,6 +13,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from decimal import Context as Digits
+from functools import partial
 
 import numpy as np
 from flint import ctx
@@ -32,6 +33,7 @@ from martingauge.checks.verdict import Verdict
 from martingauge.theory.errors import InputError, nearest
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language import names
+from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tokens import plain_name
 
 ROUNDS = 7
@@ -115,7 +117,7 @@ class _Seeker:
                 spot = closest_spot(gauge, domain)
             except InputError:
                 return None
-            return spot and spot.violated
+            return spot.violated if spot else None
 
         return turning_point(fails, start, steps=20)
 
@@ -148,7 +150,7 @@ class _Seeker:
         ]
         free = Domain(axes, method.problem.where, method.numbers)
         in_terms = name in names(*gauge.payoffs) | method.process_names
-        known: dict[float, tuple[np.ndarray, np.ndarray]] = {}
+        known: dict[tuple[float, bool], tuple[Array, Array]] = {}
 
         def fails(value: float, doubt: float = 0.0, fine: bool = False) -> bool | None:
             point = {**trial.point, name: value}
@@ -174,7 +176,7 @@ class _Seeker:
             if turn is None or not refined or not method.costly:
                 return turn
             best, wary = (
-                turning_point(lambda x, d=doubt: fails(x, d, True), turn.value, 6 if slow else 40)
+                turning_point(partial(fails, doubt=doubt, fine=True), turn.value, 6 if slow else 40)
                 for doubt in (0, 1)
             )
         return best and replace(best, error=best.error + abs((wary or turn).value - best.value))
@@ -222,7 +224,7 @@ def _rounded(value: float, up: bool, digits: int) -> float:
 
 
 def sharpest(claim: Claim, name: str, context: Context, id: str = "claim") -> Sharpest:
-    """The search starts from the value that the claim gives `name`, or from the middle of its range."""
+    """The search starts from the value that the claim gives `name`, or mid-range."""
     name, declared = plain_name(name), [p.name for p in claim.problem.parameters]
     if name not in declared or (name == "n" and claim.problem.terms):
         mend = nearest(name, set(declared) - {"n"}) or " Give it a first value under [for]."
@@ -236,7 +238,7 @@ def sharpest(claim: Claim, name: str, context: Context, id: str = "claim") -> Sh
         turn = seeker.process_turn(start) if claim.problem.terms else seeker.real_turn(start)
     if turn is None:
         verdict = decide(seeker.at(start), context, id)
-        headline = f"No value of {name} was found at which the claim turns; it is {verdict.status} at {start:g}."
+        headline = f"The claim is {verdict.status} at {name} = {start:g}, and no turn was found."
         return Sharpest(name=name, headline=headline, verdict=verdict)
     error = max(turn.error, 2e-6 * abs(turn.value))
     digits = int(np.clip(2 - math.log10(error / abs(turn.value or 1) + 1e-12), 3, 6))
@@ -245,15 +247,16 @@ def sharpest(claim: Claim, name: str, context: Context, id: str = "claim") -> Sh
     verdict = decide(seeker.at(true), context, id)
     beyond = decide(replace(seeker.at(false), expect="refuted"), context, f"{id}-beyond")
     direction = "above" if turn.sign > 0 else "below"
+    about = f"about {turn.value:.{digits}g}"
     headline = (
-        f"The claim turns false at about {name} = {turn.value:.{digits}g}, and holds {direction} that as far "
-        f"as the search can see. At {true:g} it is {verdict.status}; at {false:g} it is {beyond.status}."
+        f"The claim turns false at {name} = {about}, and holds {direction} that as far as the "
+        f"search can see. At {true:g} it is {verdict.status}; at {false:g} it is {beyond.status}."
     )
     unbounded = turn.growing or verdict.status == "refuted"
     if unbounded:
         headline = (
-            f"No constant may exist: {name} must be {direction} about {turn.value:.{digits}g} for the cases "
-            "tried, and the demand keeps growing with n, or as the search goes on."
+            f"No constant may exist: {name} must be {direction} {about} for the cases tried, "
+            "and the demand keeps growing with n, or as the search goes on."
         )
     note = Text(text=f"At {name} = {false:g}: {beyond.headline}")
     return Sharpest(

@@ -119,9 +119,9 @@ def verdict_of(
         source=claim.source,
         expected=claim.expect,
         statement=statement(problem),
-        left=case and case.left,
-        right=case and case.right,
-        tightness=case and case.tightness,
+        left=case.left if case else None,
+        right=case.right if case else None,
+        tightness=case.tightness if case else None,
         exhibits=(typeset, *exhibits),
         **fields,
     )

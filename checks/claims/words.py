@@ -1,4 +1,4 @@
-"""Say a claim in words, quantifiers and all, so that its author can see whether it is what they meant."""
+"""Say a claim in words, quantifiers and all, so that its author sees if it is what they meant."""
 
 from collections.abc import Iterable
 

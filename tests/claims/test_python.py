@@ -84,11 +84,11 @@ def test_assert_holds_fails_for_each_of_its_three_reasons():
         return mg.Claim(f"P(Mmax >= 4) <= {bound}", noise="rademacher", params={"n": 4, **params})
 
     assert assert_holds(claim(0.1), min_tightness=0.6).tightness == pytest.approx(0.625)
-    with pytest.raises(AssertionError, match="Witness.*'n': 4"):
+    with pytest.raises(AssertionError, match=r"Witness.*'n': 4"):
         assert_holds(claim(0.06))
     with pytest.raises(AssertionError, match="inconclusive"):
         assert_holds(claim(0.1, n=10**9), effort="quick")
-    with pytest.raises(AssertionError, match="tightness is 0.625"):
+    with pytest.raises(AssertionError, match=r"tightness is 0\.625"):
         assert_holds(claim(0.1), min_tightness=0.7)
 
 

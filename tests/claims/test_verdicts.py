@@ -99,6 +99,8 @@ def test_real_inequalities(verdict):
             "right side.*undefined",
         ),
         ("E(log(1 + M)) <= 0", "normal", {"n": 1}, "undefined on some paths"),
+        ("P(M > 3) <= 0", "rademacher", {"n": 3, "scale": "[1, 1 + M]"}, "interval is empty"),
+        ("P(M > 9) <= 1", "normal", {"n": 5, "scale": "[0, 1 + M]"}, "interval is empty"),
         ("P(M > 0) <= 1", "bernoulli(p)", {"n": 3, "p": "[0, 2]"}, "0 <= p <= 1"),
     ],
 )
@@ -195,3 +197,9 @@ def test_the_statement_has_every_quantifier():
         "bernoulli",
     ):
         assert part in statement
+
+
+def test_work_is_limited_however_large_the_claim(verdict):
+    doubling = {"a0": "abs(M - x)", **{f"a{k + 1}": f"(a{k} + a{k})/2" for k in range(8)}}
+    given = {"n": [2000, 2100], "x": list(range(200)), "stop": "any", "let": doubling}
+    assert verdict("E(a8) <= 1000", "rademacher", **given).status in ("supported", "inconclusive")

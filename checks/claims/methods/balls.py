@@ -24,10 +24,11 @@ from martingauge.theory.laws import Law
 NOISE = Name("the noise")
 UNKNOWN = acb("nan")
 ACCURACY = 1e-10
-EVALUATIONS = 1500  # for each piece
+EVALUATIONS = 1500  # for each piece, at first
+OPERATIONS = 2e6  # for the whole integral
 
 
-def _by_sign(negative: Any, zero: Any, positive: Any, gap: Any) -> Any:
+def _by_sign(gap: Any, negative: Any, zero: Any, positive: Any) -> Any:
     real = gap.real
     return acb(zero if gap == 0 else positive if real > 0 else negative if real < 0 else UNKNOWN)
 
@@ -53,7 +54,7 @@ ANALYTIC: Algebra[Any] = Algebra(
             for name in ("exp", "sin", "cos", "sinh", "cosh", "tanh", "erf")
         },
         **{
-            op: lambda a, b, truth=truth: _by_sign(*truth, a - b)
+            op: lambda a, b, truth=truth: _by_sign(a - b, *truth)
             for op, truth in {
                 "<": (1, 0, 0),
                 "<=": (1, 1, 0),
@@ -70,9 +71,9 @@ ANALYTIC: Algebra[Any] = Algebra(
         "not": lambda a: 1 - a,
         "log": lambda a: a.log(analytic=True),
         "sqrt": lambda a: a if a == 0 else a.sqrt(analytic=True),
-        "abs": lambda a: _by_sign(-a, a, a, a),
-        "min": lambda a, b: _by_sign(a, a, b, a - b),
-        "max": lambda a, b: _by_sign(b, a, a, a - b),
+        "abs": lambda a: _by_sign(a, -a, a, a),
+        "min": lambda a, b: _by_sign(a - b, a, a, b),
+        "max": lambda a, b: _by_sign(a - b, b, a, a),
         "floor": lambda a: a.real_floor(analytic=True),
         "ceil": lambda a: a.real_ceil(analytic=True),
         "Phi": lambda a: (-a / acb(2).sqrt()).erfc() / 2,
@@ -112,6 +113,7 @@ def enclose_mean(
     density = law.formula(law.family.density, z=NOISE)
     pay, weigh = (numbers.exact.function(node, values) for node in (payoff, density))
     analytic = _analytic(numbers, Apply("*", (payoff, density)), values)
+    left = [OPERATIONS / (payoff.size + density.size)]  # evaluations
     tolerance = arb(ACCURACY * size + 1e-300)
 
     def on(cell: Span) -> Span:
@@ -120,13 +122,15 @@ def enclose_mean(
         return ex.span(ex.multiply(value, ex.MAYBE if weight is ex.UNDEFINED else weight))
 
     def integrand(z: Any, must_be_analytic: bool) -> Any:
+        left[0] -= 1
         return analytic(z) if must_be_analytic else acb(spans.ball(on(spans.hull(z.real))))
 
     def integral(a: Any, b: Any, evaluations: int) -> Span:
+        evaluations = int(min(evaluations, left[0]))
+        if evaluations < 20:
+            return spans.EVERYTHING
         limits = {"abs_tol": tolerance, "rel_tol": ACCURACY, "eval_limit": evaluations}
         return spans.hull(acb.integral(integrand, *sorted((a, b)), use_heap=True, **limits).real)
-
-    second_tries = iter([True] * 3)
 
     def piece(a: Any, b: Any) -> Span:
         low, high = spans.multiply(on(spans.hull(a, b)), spans.magnitude(spans.hull(b - a)))
@@ -134,8 +138,9 @@ def enclose_mean(
             return Span(low, high)
         with ctx.workprec(80):
             found = integral(a, b, EVALUATIONS)
-            if not found.high - found.low < 1e-4 * size and next(second_tries, False):
-                found = integral(a, b, 40 * EVALUATIONS)
+            if not found.high - found.low < 1e-4 * size:
+                again = integral(a, b, 20 * EVALUATIONS)
+                found = Span(max(found.low, again.low), min(found.high, again.high))
         return Span(max(low, found.low), min(high, found.high))
 
     decay = Envelope(

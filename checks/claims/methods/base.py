@@ -32,14 +32,18 @@ from martingauge.theory.language import Apply, Name, Node, names, spans, substit
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
-from martingauge.theory.language.tree import number, rewrite
+from martingauge.theory.language.tree import STATISTICS, number, rewrite
 from martingauge.theory.laws import Law
 
 #: A violation this large must be found for a case to count as held.
 POWER = 0.03
 ROUNDING = 1e-11
+WORST_STOP = "the worst stopping time, as pictured in the report"
+NO_SCALE = "scale: its interval is empty on some paths. Keep its lower end under its upper end."
 #: The budget of false refutations is cut into this many shares, one for each test by draws.
 MOST_TESTS = 40
+#: Limits of work at standard effort, in rough microseconds: on one step, and on a whole search.
+MOST_AT_ONCE, MOST_IN_ALL = 1.5e7, 5e7
 
 
 @dataclass
@@ -49,10 +53,17 @@ class Bench:
     context: Context
     id: str
     tests: int = 0
+    spent: float = 0.0
 
     @property
     def effort(self) -> float:
         return self.context.by_effort(0.3, 1.0, 6.0)
+
+    def require(self, work: float) -> None:
+        """Give up on a step that would take too long, and on any step once the work is spent."""
+        allowance = max(self.effort, 1.0)
+        if work > MOST_AT_ONCE * allowance or self.spent > MOST_IN_ALL * allowance:
+            raise OutOfReachError
 
     def next_test(self) -> tuple[Key, float]:
         """A key for fresh draws, and their share of the budget."""
@@ -167,6 +178,11 @@ class Method(ABC):
     def proves(self, point: Point, exact: ExactPoint) -> bool:
         return self.settle(point, exact, suspect=True).proves
 
+    @property
+    def caveat(self) -> str:
+        """What a reader should know of the cases that this method tried."""
+        return ""
+
     def doubt(self, point: Point) -> str | None:
         """Why the claim may fail beyond the largest horizon tried. None if it cannot look there."""
         return None
@@ -174,9 +190,15 @@ class Method(ABC):
     @cached_property
     def rules(self) -> tuple[Node, ...]:
         """The formulas of the scale, the stop and the user's statistics."""
-        stop = self.problem.stop
         states = (node for pair in self.problem.state.values() for node in pair)
-        return (*self.stakes.options, *(() if stop in (None, "any") else (stop,)), *states)  # type: ignore[arg-type]
+        rules = (*self.stakes.options, self.problem.stop, self.problem.no_scale, *states)
+        return tuple(rule for rule in rules if isinstance(rule, Node))
+
+    @cached_property
+    def bulk(self) -> float:
+        """How much dearer this claim's formulas are than ordinary ones."""
+        longest = max(rule.size for rule in self.rules)
+        return max((self.gauge.work + longest * (1 + len(self.problem.state))) / 60, 1.0)
 
     @cached_property
     def law_names(self) -> frozenset[str]:
@@ -199,6 +221,16 @@ class Method(ABC):
         uses_n = "n" in names(*(x for x in formulas if isinstance(x, Node))) | self.law_names
         listed = self.domain.horizons[2]
         return problem.stop == "any" and all(self.gauge.events) and not uses_n and not listed
+
+    def require_scale(self, process: Point) -> None:
+        """Refuse an interval of scales that is empty from the start."""
+        if (no_scale := self.problem.no_scale) is not None:
+            start = dict.fromkeys((*STATISTICS, "last"), 0.0) | process
+            start |= {
+                k: float(self.numbers(x, process)) for k, (x, _) in self.problem.state.items()
+            }
+            if self.numbers(no_scale, start) == 1:
+                raise InputError(NO_SCALE)
 
     def laws(self, point: ExactPoint) -> tuple[Law, ...]:
         if self.noise is not None:
@@ -245,7 +277,8 @@ class Method(ABC):
 
     def words(self, point: ExactPoint, law: Law | None) -> tuple[str, str, str, dict[str, str]]:
         """The law, the scale and the stop in words, and as keys of a claim file where possible."""
-        repeat, stop = {}, self.problem.stop
+        repeat: dict[str, str] = {}
+        stop = self.problem.stop
         if self.noise is None:
             stop = self.event_stop if stop == "any" else stop
             rule = f"the first step at which {text(self.tidy(stop, point))}" if stop else "T = n"
@@ -260,7 +293,7 @@ class Method(ABC):
         if stop == "any":
             stop = self.event_stop
         if stop is None:
-            return noise, scale, "the worst stopping time", repeat
+            return noise, scale, WORST_STOP, repeat
         repeat["stop"] = text(self.tidy(stop, point))
         return noise, scale, f"the first step at which {repeat['stop']}", repeat
 

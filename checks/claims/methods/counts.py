@@ -94,6 +94,7 @@ class Counts(Method):
         if self.kept[1] is None:
             return None
         _, statistics, chances = self.kept[1]
+        self.bench.require(0.1 * len(chances) * count * self.bulk)
         found = mean_over(self.gauge, statistics, chances, batch, count)
         errors = found.errors * (1 + process["n"] / 1000)
         return Estimate(
@@ -101,7 +102,7 @@ class Counts(Method):
         )
 
     def exact_work(self, point: Point) -> float:
-        return math.inf if self.poisson or point["n"] > ALL_COUNTS else 4 * point["n"]
+        return math.inf if self.poisson or point["n"] > ALL_COUNTS else 4 * point["n"] * self.bulk
 
     def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
         (law,), values = self.laws(exact), self.numbers.values(exact)
@@ -116,6 +117,7 @@ class Counts(Method):
             return self.gauge.defined([pay({COUNT.name: k}) for pay in pays])
 
         low, high = (0, n) if n <= ALL_COUNTS and not self.poisson else self._window(point)
+        self.bench.require(100 * (high - low) * self.bulk)
         rows = [(k, chance) for k in range(low, high + 1) if not ex.surely_not(chance := mass(k))]
         outcomes = [(k, chance, paid(ex.rational(k))) for k, chance in rows]
         parts = [(chance, payoff) for _, chance, payoff in outcomes]

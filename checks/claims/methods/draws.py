@@ -11,11 +11,19 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
-from martingauge.checks.claims.methods.base import Estimate, Finding, Method, OutOfReachError
+from martingauge.checks.claims.methods.base import (
+    NO_SCALE,
+    Estimate,
+    Finding,
+    Method,
+    OutOfReachError,
+)
 from martingauge.checks.claims.methods.experiment import (
+    STUCK,
     SUM,
     Design,
     by_draws,
@@ -25,6 +33,7 @@ from martingauge.checks.claims.methods.experiment import (
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
 from martingauge.checks.claims.scales import is_steady
 from martingauge.sim.tilting import log_weights
+from martingauge.theory.errors import InputError
 from martingauge.theory.language import Apply, Name, Node, names
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
@@ -79,7 +88,10 @@ class Draws(Method):
         tilts = tilts_for(replace(design, stop=stop or (self.may_stop and number(1)) or None), 25.0)
         wanted = {"T", *self.problem.statistics, *names(*filter(None, [watch]))} - point.keys()
         if design.law is not None:
-            process, wanted = replace(process, tilt=tilts), wanted | {SUM, "M"}
+            process, wanted = (
+                replace(process, tilt=tilts),
+                wanted | {SUM, "M"} | (process.state.keys() & {STUCK}),
+            )
         size = int(np.clip(3e6 / n, 300, 5000))
         rng = self.bench.context.executor.rng(self.bench.id, "search")
         if self.may_stop or watch is not None:
@@ -94,6 +106,8 @@ class Draws(Method):
             ends = {name: np.take_along_axis(x, when, axis=1) for name, x in paths.items()}
         else:
             ends = {name: x[:, None] for name, x in process.draw(rng, size, n, wanted).items()}
+        if STUCK in ends and ends[STUCK].any():
+            raise InputError(NO_SCALE)
         weights = np.ones(ends["T"].shape)
         if design.law is not None and any(tilts):
             weights = np.exp(log_weights(design.law, tilts, ends[SUM], ends["T"]))
@@ -156,7 +170,7 @@ class Draws(Method):
             if list(weights) != [1]
             else self.gauge.payoffs[0]
         )
-        gauges = {
+        gauges: dict[Node, Any] = {
             gain: sum(w * x for w, x in zip(weights, payoffs, strict=True)),
             Name("T"): pilot.statistics["T"],
         }

@@ -38,7 +38,7 @@ from martingauge.theory.worst.rule import Rule
 STEPS = 2e8  # for one test at standard effort; a suspected violation gets five times as many
 DEPTH = 120.0  # tilts follow an unbounded mean out to paths of chance exp(-DEPTH)
 COMMON = 0.02  # a chance this large needs no tilt
-SUM = "sum of draws"
+SUM, STUCK = "sum of draws", "no scale"  # two more states of the process
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,8 @@ def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, 
         name: (filled(start), filled(step)) for name, (start, step) in method.problem.state.items()
     }
     state[SUM] = number(0), Apply("+", (Name(SUM), Name("zeta")))
+    if (no_scale := method.problem.no_scale) is not None:
+        state[STUCK] = number(0), Apply("max", (Name(STUCK), filled(no_scale)))
     scale = design.scale if isinstance(design.scale, Rule) else filled(design.scale)
     return Martingale(
         design.law, scale, None if outside else stop, state
@@ -151,7 +153,7 @@ def by_draws(
     gauge, bench, values = method.gauge, method.bench, method.numbers.values(exact)
     most = min(STEPS * bench.effort * (5 if suspect else 1) / min(design.n, design.steps), 4e6)
     process, watch = martingale(method, exact, design)
-    most /= 1 if watch is None else 4
+    most /= method.bulk * (1 if watch is None else 4)
     if most < 2000:
         raise OutOfReachError
     scale = None if isinstance(design.scale, Rule) else design.scale

@@ -31,6 +31,15 @@ def _normal(sd: float) -> Atoms:
     return quadrature(Law("normal", (number(sd),)), 301, 1e-300)
 
 
+def _strides(rule: Rule) -> str:
+    first, second = np.diff(rule.lattice.variances)[[0, min(1, len(rule.moves) - 2)]]
+    if rule.moves.max() > 1 or rule.moves.min() < 0:
+        return "the solver's table of steps, which grow with √V"
+    return (
+        f"√({first:.3g} + {second / first - 1:.3g}·V), until V = {rule.lattice.variances[-1]:.3g}"
+    )
+
+
 def _times(n: float, singles: int) -> Array:
     """Every step up to about 2·singles, and then blocks of one part in `singles`."""
     if n <= 2 * singles:
@@ -43,6 +52,11 @@ def _times(n: float, singles: int) -> Array:
 
 class Steady(Solver):
     """One scale throughout. Far in time, a block of steps is taken as one normal step."""
+
+    @property
+    def caveat(self) -> str:
+        blocks = self.member.family != "normal" and self.domain.horizons[1] > EVERY_STEP
+        return f"Past n = {EVERY_STEP:,}, blocks of steps were taken as normal." * blocks
 
     def _scale(self, point: Point) -> float:
         return float(self.numbers(self.stakes.options[0], point))
@@ -136,7 +150,7 @@ class Steady(Solver):
 
 
 class Free(Solver):
-    """Any scale at any step: V climbs by even steps of log V, over the sizes that the claim names."""
+    """Any scale at any step: even steps of log V, over the sizes that the claim names."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -144,7 +158,7 @@ class Free(Solver):
         numbers = (
             x.value for payoff in self.gauge.payoffs for x in walk(payoff) if isinstance(x, Number)
         )
-        self.constants = [float(min(abs(x), 10**9)) for x in numbers]
+        self.constants = [float(x) for x in numbers if x < 10**9]
 
     def _window(self, point: Point, law: Law) -> tuple[float, float]:
         sizes = [
@@ -217,12 +231,12 @@ class Free(Solver):
     ) -> Iterator[tuple[Design, str]]:
         for rule, share in rules:
             if share > 0.6:
-                yield self._table(law, rule), "the solver's table: small steps that grow with √V"
+                yield self._table(law, rule), _strides(rule)
         lattice = rules[-1][0].lattice
         if self.event_stop and self._may_approach(point) and self.level(point) >= 1e-3:
             words = "√V/4, cut to a third for each of four ever nearer approaches to the event"
             yield self._approach(law, lattice, self.event_stop), words
-        yield self._table(law, rules[-1][0]), "the solver's table: small steps that grow with √V"
+        yield self._table(law, rules[-1][0]), _strides(rules[-1][0])
 
     def _table(self, law: Law, rule: Rule) -> Design:
         return Design(
@@ -249,7 +263,7 @@ class Free(Solver):
         )
 
     def described(self, finding: Finding, rule: Rule) -> Finding:
-        scale = finding.scale if finding.method != "numeric" else "small steps that grow with √V"
+        scale = finding.scale if finding.method != "numeric" else "ever smaller steps"
         repeat = {key: value for key, value in finding.repeat.items() if key == "noise"}
         stop = finding.stop if self.problem.stop else "T = n, with scales of 0 once the rule stops"
         return super().described(replace(finding, scale=scale, stop=stop, repeat=repeat), rule)

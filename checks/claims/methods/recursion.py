@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 
@@ -10,6 +12,7 @@ import numpy as np
 from martingauge.checks.claims.gauge import HUGE
 from martingauge.checks.claims.methods import states
 from martingauge.checks.claims.methods.base import (
+    WORST_STOP,
     Estimate,
     Finding,
     Method,
@@ -17,7 +20,7 @@ from martingauge.checks.claims.methods.base import (
     exact_estimate,
     mean_over,
 )
-from martingauge.checks.claims.methods.exact_walk import Walk
+from martingauge.checks.claims.methods.exact_walk import Path, State, Walk
 from martingauge.checks.claims.methods.rules import worst_weights
 from martingauge.checks.claims.methods.states import STOP, Graph
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
@@ -26,6 +29,7 @@ from martingauge.checks.claims.scales import is_steady
 from martingauge.checks.exhibits import Exhibit
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import number
 
 EDGES = 300_000  # of one graph, at standard effort
 EDGES_IF_ASKED = 5_000_000  # at a horizon that the claim names, or for a walk on two atoms
@@ -43,7 +47,11 @@ class Recursion(Method):
         super().__post_init__()
         stop = self.problem.stop
         self.may_stop, self.stop = stop == "any", None if isinstance(stop, str) else stop
-        readers = (*self.gauge.payoffs, *self.stakes.options, *filter(None, [self.stop]))
+        readers = (
+            *self.gauge.payoffs,
+            *self.stakes.options,
+            *filter(None, [self.stop, self.problem.no_scale]),
+        )
         self.dynamics = states.dynamics(self.problem, *readers)
         self.free = self.may_stop or self.stakes.free or self.member.adaptive
         self.cached = lru_cache(maxsize=2)(self._build)
@@ -74,13 +82,19 @@ class Recursion(Method):
                 self.numbers, list(self.dynamics), process, scales[0], laws[0], self.stop
             )
         asked = n in self.named_horizons and self.member.principal and not self.stakes.knobs
-        limit = EDGES_IF_ASKED if asked else EDGES * self.bench.effort
+        limit = (EDGES_IF_ASKED if asked else EDGES * self.bench.effort) / self.bulk
         graph = states.explored(
-            self.numbers, self.dynamics, process, scales, laws, self.stop, limit
+            self.numbers,
+            self.dynamics,
+            process,
+            scales,
+            laws,
+            self.stop,
+            self.problem.no_scale,
+            limit,
         )
-        edges = sum(children.size for children in graph.children)
         self.setup_cost += (
-            250 + n * (30 + 20 * len(self.dynamics) + 12 * len(scales)) + 0.06 * edges
+            250 + n * (30 + 20 * len(self.dynamics) + 12 * len(scales)) + 0.06 * graph.edges
         )
         return graph
 
@@ -88,6 +102,7 @@ class Recursion(Method):
         if (graph := self.graph(process)) is None:
             return None
         size = graph.size * len(self.gauge.slots) if self.free else len(graph.final[1])
+        self.bench.require(size * count * (0.01 + 0.001 * self.gauge.work))
         return Estimate.in_blocks(partial(self._block, graph), batch, count, HELD_AT_ONCE // size)
 
     def _block(self, graph: Graph, batch: Batch, count: int) -> Estimate:
@@ -99,7 +114,7 @@ class Recursion(Method):
         # Rounding is relative to the payoffs' size, which their mean hides if they change sign.
         least, most = payoffs.min(axis=0), payoffs.max(axis=0)
         sizes = np.where(least * np.sign(most) < 0, np.minimum(-least, most), 0.0)
-        edges = sum(children.size for children in graph.children) * (1 + len(graph.chances) / 8)
+        edges = graph.edges * (1 + len(graph.chances) / 8)
         cost = calls * (14 * len(graph.children) + 0.004 * edges * terms.size)
         cost += 60 + self.gauge.work * (8 + 0.001 * graph.size * count)
         return exact_estimate(terms, sizes, np.maximum(-least, most) >= HUGE, cost)
@@ -136,9 +151,19 @@ class Recursion(Method):
         negligible = 0.0
         if all(self.gauge.events) and graph.size > 20_000:
             negligible = 1e-6 * self.estimate_at(point).terms.min() / graph.size
-        terms = walk.follow(moves, negligible, EXACT_STATES)
+        terms = walk.follow(moves, negligible, EXACT_STATES / self.bulk)
         used = [laws[place] for place in sorted(walk.used)]
-        return self.finding(exact, terms, used, partial(self._exhibits, walk, moves))
+        paths = list(islice(walk.paths(moves), ROWS + 1)) if walk.n <= 40 else []
+        paths = paths if len(paths) <= ROWS else []
+        finding = self.finding(
+            exact, terms, used, partial(self._exhibits, walk, moves, paths, point)
+        )
+        if paths and self.stakes.free:
+            finding = replace(finding, scale=_scales_in_words([path for path, _ in paths]))
+        if paths and finding.stop == WORST_STOP:
+            ends = "; ".join(f"ζ = {_listed(path.draws)}" for path, _ in paths)
+            finding = replace(finding, stop=f"after {ends}")
+        return finding
 
     def proves(self, point: Point, exact: ExactPoint) -> bool:
         """Whether the claim holds at this point for every stopping time, in exact arithmetic."""
@@ -159,12 +184,13 @@ class Recursion(Method):
 
     def exact_work(self, point: Point) -> float:
         graph = self.graph(point)
-        return np.inf if graph is None else sum(children.size for children in graph.children)
+        return np.inf if graph is None else graph.edges * self.bulk
 
-    def _exhibits(self, walk: Walk, moves: list[Array]) -> list[Exhibit]:
+    def _exhibits(
+        self, walk: Walk, moves: list[Array], paths: list[tuple[Path, State]], point: Point
+    ) -> list[Exhibit]:
         graph = walk.graph
-        paths = list(islice(walk.paths(moves), ROWS + 1)) if walk.n <= 40 else []
-        if 0 < len(paths) <= ROWS:
+        if paths:
             rows = [
                 ({"scales": path.scales, "ζ": path.draws}, path.chance, end, walk.pay(end))
                 for path, end in paths
@@ -172,12 +198,33 @@ class Recursion(Method):
             return [outcome_table(self.gauge, rows, complete=True)]
         if "M" not in graph.statistics or not (self.may_stop or self.stop):
             return []
+        # The rule also stops where the event is out of reach, which is not worth showing.
+        event = self.event_stop if self.may_stop else None
+        matters = (
+            self.numbers(event or number(1), {**point, **graph.statistics}) + np.zeros(graph.size)
+            == 1
+        )
         reached, steps, sums = np.zeros(1, dtype=np.intp), [], []
         for t, move in enumerate(moves):
             stopped = reached[move[reached] == STOP]
+            stopped = stopped[matters[graph.bounds[t] + stopped]]
             steps.append(np.full(len(stopped), t))
             sums.append(graph.statistics["M"][graph.bounds[t] + stopped])
             going = reached[move[reached] != STOP]
             option, law = np.divmod(move[going], len(graph.chances))
             reached = np.unique(graph.children[t][going, option][graph.chances[law] > 0])
         return stopping_picture("T", np.concatenate(steps), np.concatenate(sums))
+
+
+def _listed(values: Sequence[float]) -> str:
+    return ", ".join(f"{value:.6g}" for value in values)
+
+
+def _scales_in_words(paths: Sequence[Path]) -> str:
+    choices = {tuple(p.draws[:t]): scale for p in paths for t, scale in enumerate(p.scales)}
+    words = [
+        f"{scale:.6g} {f'after ζ = {_listed(past)}' if past else 'at first'}"
+        for past, scale in sorted(choices.items(), key=lambda choice: len(choice[0]))
+        if scale or not past
+    ]
+    return "; ".join(words + ["else 0"] * (len(words) < len(choices)))

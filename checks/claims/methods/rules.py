@@ -10,12 +10,12 @@ from collections.abc import Callable
 import numpy as np
 
 from martingauge.checks.claims.gauge import Gauge
-from martingauge.checks.claims.numbers import Batch
+from martingauge.checks.claims.numbers import Batch, Point
 from martingauge.theory.language.floats import Array
 
 
 def worst_weights(
-    gauge: Gauge, batch: Batch, count: int, solve: Callable[[Array], Array], rounds: int = 3
+    gauge: Gauge, batch: Batch | Point, count: int, solve: Callable[[Array], Array], rounds: int = 3
 ) -> tuple[Array, Array, int]:
     """The tightest terms found, the weights that gave them, and how often `solve` was called."""
     first = gauge.first_weights(batch, count)

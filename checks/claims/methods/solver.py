@@ -140,6 +140,11 @@ class Solver(Method):
         means = [place for place, event in enumerate(gauge.events) if not event]
         samples, first = samples if self.rough else 1, gauge.first_weights(point, 1)[:, 0]
         noise = quadrature(law, 301, min(1e-20, 1e-6 * self.level(point)))
+        looks = samples * (1 if plan.shifts is None else 3)
+        each = 0.0008 * looks * (gauge.work + 6) + 0.012 * (len(first) + len(means)) * len(
+            plan.moves
+        )
+        self.bench.require(work := len(lattice.variances) * len(lattice.y) * each)
         found = {}
 
         def payoff(m: Array, v: Array) -> list[Array]:
@@ -171,10 +176,7 @@ class Solver(Method):
         )
         best, sizes = found[weights.tobytes()], np.abs(terms)
         sizes[means, 0] = best.values[len(terms) :]
-        cells = len(lattice.variances) * len(lattice.y)
-        looks = samples * (1 if plan.shifts is None else 3)
-        each = 0.0008 * looks * (gauge.work + 6) + 0.012 * len(best.values) * len(plan.moves)
-        return Solved(terms, sizes, best.rule, 900 + calls * cells * each)
+        return Solved(terms, sizes, best.rule, 900 + calls * work)
 
     def first_unsafe(self, point: Point, law: Law, lattice: Lattice) -> int | None:
         """The first level at which a mean draws on the lattice's edge."""

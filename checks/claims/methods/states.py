@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from martingauge.checks.claims.methods.base import OutOfReachError
+from martingauge.checks.claims.methods.base import NO_SCALE, OutOfReachError
 from martingauge.checks.claims.numbers import Batch, Numbers, Point, distinct
 from martingauge.checks.claims.problem import Problem
 from martingauge.theory.errors import InputError
@@ -47,7 +47,9 @@ STOP = -1
 
 def dynamics(problem: Problem, *readers: Node) -> dict[str, tuple[Node, Node]]:
     """The start and the step of each statistic on which these formulas depend."""
-    known = {name: (number(0), substitute(formula(step), STEP)) for name, step in UPDATES.items()}
+    known: dict[str, tuple[Node, Node]] = {
+        name: (number(0), substitute(formula(step), STEP)) for name, step in UPDATES.items()
+    }
     own = {"s": SCALE, "zeta": NOISE}
     known |= {name: (start, substitute(step, own)) for name, (start, step) in problem.state.items()}
     wanted = {"T"} | (names(*readers) & known.keys())
@@ -77,9 +79,14 @@ class Graph:
         return int(self.bounds[-1])
 
     @cached_property
+    def edges(self) -> int:
+        return sum(children.size for children in self.children)
+
+    @cached_property
     def final(self) -> tuple[Batch, Array]:
         """Where the paths end, and with what chance, when there is nothing to choose."""
-        mass, ended = np.ones(1), np.zeros(self.size)
+        mass: Array = np.ones(1)
+        ended = np.zeros(self.size)
         for t, children in enumerate(self.children, 1):
             here = slice(self.bounds[t], self.bounds[t + 1])
             flows = np.outer(mass, self.chances[0]).ravel()
@@ -172,6 +179,7 @@ def explored(
     scales: Sequence[Node],
     laws: Sequence[tuple[Array, Array]],
     stop: Node | None,
+    no_scale: Node | None,
     limit: float,
 ) -> Graph:
     """The graph of any process with finite laws. It may have `limit` edges."""
@@ -186,6 +194,8 @@ def explored(
             raise OutOfReachError
         children.append(np.zeros((len(going), *shape[1:]), dtype=np.intp))
         before = {**point, **{name: x[going, None, None] for name, x in layers[-1].items()}}
+        if no_scale is not None and (numbers(no_scale, before) == 1).any():
+            raise InputError(NO_SCALE)
         stakes = np.empty((*shape[:2], 1))
         for place, scale in enumerate(scales):
             stakes[:, place : place + 1] = numbers(scale, before)
