@@ -19,7 +19,9 @@ from martingauge.theory.errors import InputError, nearest
 SECTIONS: tuple[tuple[str, str], ...] = (
     ("Stability: Lemma 2 and Theorem 2", "martingauge.checks.stability"),
     ("Mixing: Lemma 1 and Proposition 1", "martingauge.checks.mixing"),
+    ("Regression: Theorem 1 and Corollary 1", "martingauge.checks.regression"),
     ("Constants: derived, at their worst, and sharpened", "martingauge.checks.sharp.listing"),
+    ("The proofs, step by step, and the errata", "martingauge.checks.regression.errata"),
     ("The proofs, step by step, and the errata", "martingauge.checks.audit.listing"),
     ("Time-varying quantile regression", "martingauge.checks.quantile.listing"),
 )

@@ -2,8 +2,8 @@
 
 Most designs are one PyMC model at different parameters: an autoregression whose innovation is also
 the noise of Y, so that the covariates depend on past errors. For independent covariates there is
-a shortcut to any sample size. The number of points in each window is binomial given the number in
-the last, so a model whose steps are the windows draws the same sums exactly.
+a shortcut to any sample size. Let their number be Poisson with mean n, which is n to within √n.
+Then the rings between windows are independent, and a model whose steps are the rings is exact.
 """
 
 from dataclasses import dataclass
@@ -93,14 +93,14 @@ def draw_windows(process: Process, n: int, rng: np.random.Generator, size: int) 
 
 
 RINGS = Process.of(
-    start={"rest": "points"},
+    start={"expected": "points"},
     step={
-        "inner": Draw.of("Binomial", n="rest", p="share"),
-        "count": "rest - inner",
-        "rest": "inner",
+        "heads": Draw.of("Poisson", mu="expected*(1 - share)/2"),
+        "tails": Draw.of("Poisson", mu="expected*(1 - share)/2"),
         "normal": NORMAL,
-        "heads": Draw.of("Binomial", n="count", p="1/2"),
-        "noise": "where(signs > 0, 2*heads - count, sqrt(count)*normal)",
+        "count": "heads + tails",
+        "noise": "where(signs > 0, heads - tails, sqrt(count)*normal)",
+        "expected": "expected*share",
     },
 )
 

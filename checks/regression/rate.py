@@ -126,7 +126,7 @@ def _verdict(measured: Sequence[Measured], power: float, budget: float) -> Verdi
         statement=f"The root mean squared error is at most a constant times {rate}.",
         headline=f"With the constant fixed at small sizes, the error reached {tightness:.2g} "
         f"of the bound. Sizes ran to {max(measured[0].setting.sizes):.0e} for independent "
-        f"points, and to {max(measured[-1].setting.sizes):,} for an autoregression.",
+        f"points (a Poisson number of them), and to {max(measured[-1].setting.sizes):,} for an autoregression.",
         left=closest.left,
         right=closest.right,
         tightness=tightness,

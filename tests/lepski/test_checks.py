@@ -77,7 +77,7 @@ def test_each_design_has_martingale_noise(design):
 
 
 @pytest.mark.parametrize("signs", [False, True])
-def test_the_shortcut_has_binomial_counts_and_unit_noise(signs):
+def test_the_shortcut_has_poisson_counts_and_unit_noise(signs):
     windows = Independent(tau=1, signs=signs)(10**12, np.random.default_rng(0), 4000)
     count, share = windows.L[:, 10], 4.0**-10
     assert count.mean() == pytest.approx(10**12 * share, rel=1e-4)
