@@ -88,36 +88,42 @@ PARTS: dict[Pathwise, dict[str, Callable[[Quantities], Sides]]] = {
         "Lemma 4, path by path",
         "The error at H* is at most (1 + 2T₀)·W̄(H*), and at any Ĥ ≥ H* at most ν·W̄(H*) more.",
         "Lemma 4",
+        N,
     ): {"(24)": oracle_error, "(25)": wide_choice},
     Pathwise(
         "theorem1-lemma4-control",
         "With 1.5 T₀ for 2 T₀",
         "The error at H* is at most (1 + 1.5 T₀)·W̄(H*).",
         "Lemma 4",
+        N,
     ): {"(24)": partial(oracle_error, factor=1.5)},
     Pathwise(
         "theorem1-lemma5",
         "Lemma 5, path by path",
         "Below H*, the noise |M|/√(Lψ) is at most twice the supremum T over those bandwidths.",
         "Lemma 5",
+        N,
     ): {"η = H*": noise_below},
     Pathwise(
         "theorem1-lemma5-control",
         "With 1.98 T for 2 T",
         "Below H*, the noise is at most 1.98 T.",
         "Lemma 5",
+        N,
     ): {"η = H*": partial(noise_below, factor=1.98)},
     Pathwise(
         "theorem1-lemma6",
         "Lemma 6, path by path",
         "If Ĥ < H* and the error exceeds t·W̄(H*), one of three thresholds on T is passed.",
         "Lemma 6",
+        N,
     ): {"first event": narrow_choice, "two branches": two_branches, "last events": last_events},
     Pathwise(
         "theorem1-lemma6-control",
         "Without the branch at H*",
         "A choice far below H* always comes with large noise below H*.",
         "Lemma 6",
+        N,
     ): {"one branch": partial(two_branches, at_oracle=0.0)},
 }
 SUPREMUM = Formula(

@@ -26,12 +26,14 @@ CLAIMS = {
         "Lemma 7, path by path",
         "If L(h_w) is within the factor (1 ± ε)^s of its mean, H_w is within 1 ± ε of h_w.",
         "Lemma 7",
+        N,
     ): 1.0,
     Pathwise(
         "corollary1-lemma7-control",
         "With the exponent 4s",
         "The same follows when L(h_w) is only within the factor (1 ± ε)^(4s).",
         "Lemma 7",
+        N,
     ): 4.0,
 }
 FORMULA = Formula(

@@ -4,6 +4,7 @@ One path on the wrong side refutes it, so no confidence limit is needed and no b
 The sides are sums of a few hundred floats, and a violation must exceed their rounding by far.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -31,7 +32,8 @@ class Closest:
         if not len(left):
             return cls()
         nearest = np.argmax(left / np.maximum(right, ROUNDING))
-        return cls(len(left), float(left[nearest]), float(right[nearest]))
+        low, high = float(left[nearest]), float(right[nearest])
+        return cls(len(left), high if math.isclose(low, high, rel_tol=ROUNDING) else low, high)
 
     @property
     def tightness(self) -> float:
@@ -48,6 +50,7 @@ class Pathwise:
     title: str
     statement: str
     source: str
+    n: int
 
     def verdict(
         self, found: Iterable[tuple[dict[str, Cell], Closest]], exhibits: Sequence[Exhibit] = ()
@@ -70,8 +73,8 @@ class Pathwise:
             f"It fails on a path where the left side is {total.left:.3g} and the right "
             f"{total.right:.3g}."
             if violated
-            else f"It held each of the {total.paths:,} times that it applied. On the closest "
-            f"path the left side was {total.tightness:.3g} of the right."
+            else f"It held each of the {total.paths:,} times that it applied, with n up to "
+            f"{self.n}. On the closest path the left side was {total.tightness:.1%} of the right."
         )
         return Verdict(
             id=self.id,

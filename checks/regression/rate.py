@@ -74,7 +74,7 @@ def clipped_errors(draw: Drawer, nu: float, n: int, rng: np.random.Generator, si
 
 
 def _settings(context: Context) -> Iterator[Setting]:
-    huge = tuple(10**k for k in range(6, 16))
+    huge = tuple(4**k for k in range(10, 26))
     for s, tau in ((1.0, 0.0), (0.5, 0.0), (1.0, 1.0)):
         name = f"independent, s = {s:g}, τ = {tau:g}"
         yield Setting(name, Independent(s, tau), Rates(s, tau), DEMANDED_NU, huge)
@@ -125,11 +125,10 @@ def _verdict(measured: Sequence[Measured], power: float, budget: float) -> Verdi
         method="monte-carlo",
         statement=f"The root mean squared error is at most a constant times {rate}.",
         headline=f"With the constant fixed at small sizes, the error reached {tightness:.2g} "
-        f"of the bound. Sizes ran to {max(measured[0].setting.sizes):.0e} for independent "
-        f"points (a Poisson number of them), and to {max(measured[-1].setting.sizes):,} for an autoregression.",
+        f"of the bound. Sizes ran to {measured[0].setting.sizes[-1]:.0e} for a Poisson number of "
+        f"independent points, and to {measured[-1].setting.sizes[-1]:,} for an autoregression.",
         left=closest.left,
         right=closest.right,
-        tightness=tightness,
         witness=Witness(**dict(closest)) if refuting else None,
         cases=tuple(cases),
         exhibits=() if control else _exhibits(measured),
