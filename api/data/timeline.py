@@ -82,7 +82,7 @@ def _order(time: NDArray[np.float64]) -> NDArray[np.intp]:
     """A row with no time stays beside its neighbour, where it makes a gap."""
     filled = pd.Series(time).ffill().bfill().to_numpy()
     rows = np.arange(len(time))[:: -1 if filled[0] > filled[-1] else 1]
-    return rows[np.argsort(filled[rows], kind="stable")]
+    return np.asarray(rows[np.argsort(filled[rows], kind="stable")])
 
 
 def _check_steps(table: Table, axis: Axis, time: NDArray[np.float64]) -> None:

@@ -122,7 +122,7 @@ class TunedMethod:
         losses = np.hstack(parts)
         excess = losses - losses[losses.mean(axis=1).argmin()]
         close = excess.mean(axis=1) <= CAUTION * excess.std(axis=1) / np.sqrt(excess.shape[1])
-        return trials[np.flatnonzero(close)[-1]]
+        return trials[int(np.flatnonzero(close)[-1])]
 
     def _choose(self, fits: LocalFits, sigma: Floats) -> tuple[Flags, Indices]:
         relative = fits.errors / sigma[:, None]
