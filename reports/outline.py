@@ -61,8 +61,13 @@ def outline(report: Report) -> list[Part]:
 def tally(rows: Sequence[Row]) -> str:
     """How many statements got each status, and how many controls did their job."""
     statuses = Counter(row.verdict.status for row in rows)
-    order = get_args(Status)
-    counts = ", ".join(f"{statuses[status]} {status}" for status in order if statuses[status])
+    errata = sum(row.is_erratum and row.verdict.status == "refuted" for row in rows)
+    asides = {"refuted": f" ({errata} in the table of errata)" if errata else ""}
+    counts = ", ".join(
+        f"{statuses[status]} {status}{asides.get(status, '')}"
+        for status in get_args(Status)
+        if statuses[status]
+    )
     sentence = f"{counted(len(rows), 'statement')}: {counts}."
     controls = [row.control for row in rows if row.control is not None]
     if not controls:
