@@ -20,14 +20,13 @@ from martingauge.checks.claims.methods.base import (
     enclosures,
 )
 from martingauge.checks.claims.numbers import ExactPoint
-from martingauge.checks.claims.scan import VIEWS, Trial
+from martingauge.checks.claims.scan import IN_THE_TAIL, VIEWS, Trial
 from martingauge.checks.claims.search import DEEP, Search
 from martingauge.checks.claims.shrink import shrink
 from martingauge.theory.language.tree import number
 
 #: Work at standard effort, in rough microseconds, for a stage with one method.
-EXPLORE, POLISH, SHRINK = 0.9e6, 0.18e6, 0.15e6
-POLISHED = 2  # trials for each view, in one stage
+EXPLORE, POLISH, SHRINK = 0.9e6, 0.14e6, 0.15e6
 ATTEMPTS = 4  # suspects of one search that are put to the test as they turn up
 
 
@@ -86,22 +85,24 @@ class Inquiry:
         searches = [Search(method, self.pursue) for method in methods]
         self.searches += searches
         for search in searches:
-            share = 1.5 if search.method.member.principal else 0.7
+            share = 2.0 if search.method.member.principal else 0.5
             search.explore(EXPLORE * self.bench.effort * share / len(searches) ** 0.7)
-        leads = [
-            (trial, view, search)
-            for search in searches
-            for view in VIEWS
-            for trial in search.record.top(view)[: 1 if search.method.costly else 2]
-        ]
         for view in VIEWS:
-            ranked = sorted((x for x in leads if x[1] == view), key=lambda x: -x[0].scores[view])
-            for trial, _, search in ranked[: POLISHED * max(1, int(self.bench.effort))]:
-                search.polish(trial, view, POLISH * min(self.bench.effort, 2))
+            self._polish(searches, view)
         for search in sorted(
             searches, key=lambda s: -max((t.promise for t in s.record.suspects), default=0)
         ):
             self.pursue(search, last=True)
+
+    def _polish(self, searches: list[Search], view: int) -> None:
+        """Many leads get a short polish, and the best of them a long one."""
+        effort, leads = self.bench.effort, 8 if view == IN_THE_TAIL else 3
+        for count, budget in ((leads * max(1, int(effort)), POLISH / 4), (2, POLISH)):
+            tops = [(trial, s) for s in searches for trial in s.record.top(view)[:count]]
+            tops.sort(key=lambda top: -top[0].scores[view])
+            costly = any(search.method.costly for search in searches)
+            for trial, search in tops[: count * (budget == POLISH) // 2 if costly else count]:
+                search.polish(trial, view, budget * min(effort, 2) * (1 + costly))
 
     def pursue(self, search: Search, last: bool = False) -> None:
         """Shrink the most promising suspect, and have it confirmed."""

@@ -139,6 +139,7 @@ def simulation_methods(
     for member in _principal(noise, center) if noise else ():
         own = [s for s in earlier if s.method.member.family == member.family]
         covered = {n for s in own for _, n in s.record.best}
+        covered |= {x.n for s in own if s.method.name == "exact" for x in s.record.unclear}
         reached = _reached(earlier, member)
         exactly = _reached([s for s in earlier if s.method.name != "numeric"], member)
         gap = min((n for n in listed if n not in covered), default=None)

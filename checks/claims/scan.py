@@ -143,7 +143,7 @@ def evaluate(method: Method, t: Array, pins: Mapping[str, float | Array]) -> tup
 
         # Where floats ran out, or a term that helps the claim may be larger, nothing is known.
         faint = (abs(small) < TINY) & (abs(big) < TINY) & (gauge.big != number(0))
-        faint |= abs(big - 1) < 1e-9 * gauge.base
+        faint |= np.maximum(abs(big - 1), abs(small - 1)) < 1e-9 * gauge.base
         helps = (found.open_ended & (weights * terms < 0)).any(axis=0)
         suspect = (small - error > big) & ~helps & ~faint
         blind = known & ~suspect & (found.open_ended.any(axis=0) | faint | np.isnan(small + big))
@@ -155,7 +155,7 @@ def evaluate(method: Method, t: Array, pins: Mapping[str, float | Array]) -> tup
         scores *= 1 - ODDITY * np.sign(scores) * oddity
         scores[:, blind] = -np.inf
     scan = Scan(method, t, batch, terms, small, big, error, scores, suspect, blind & ~(big > HUGE))
-    return scan, found.cost + 350 + 40 * len(batch) + 100 * len(doubtful)
+    return scan, found.cost + 350 + 40 * len(batch) + 200 * len(doubtful)
 
 
 def _oddity(batch: Batch) -> Array:
@@ -194,7 +194,10 @@ def _estimate(method: Method, batch: Batch, inside: Array) -> Estimate:
 def _precise(method: Method, batch: Batch, terms: Array, row: int) -> tuple[float, float]:
     """The sides in ball arithmetic, since 1 - Phi(9) is 0 in floats."""
     gauge = method.gauge
-    point = {p.name: number(float(batch[p.name][row])) for p in method.problem.parameters}
+    exact = method.domain.exact({name: float(values[row]) for name, values in batch.items()})
+    if exact is None:
+        return np.nan, np.nan
+    point = {p.name: exact[p.name] for p in method.problem.parameters}
     filled = [ex.rational(number(float(term)).value) for term in terms[:, row]]
     sides = gauge.exact_sides(method.numbers.values(point), filled)
     terms_are_sure = method.name == "exact" and terms[:, row].all()

@@ -207,7 +207,7 @@ class Search:
             t = self.start.copy()
             t[self.outer] = quasi_random(index, len(self.outer))
             knobs = len(self.method.problem.parameters)
-            if index % 3 == 0:
+            if index % 2:
                 t[knobs:] = self.start[knobs:]
             yield t, False
 

@@ -45,7 +45,7 @@ def tightness_of(gauge: Gauge, sides: Sides) -> float:
     """In exact arithmetic, since either side may be beyond floats. Equal sides give 1."""
     small, big = (ex.subtract(x, ex.rational(int(gauge.base))) for x in (sides.small, sides.big))
     if ex.surely(ex.less(ex.NO, big)):
-        return ex.to_float(ex.divide(small, big))
+        return max(ex.to_float(ex.divide(small, big)), 0.0)
     if ex.surely(ex.less(small, ex.NO)):
         return ex.to_float(ex.divide(big, small))
     return 1.0 if ex.surely_not(small) and ex.surely_not(big) else math.nan

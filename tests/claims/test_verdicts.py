@@ -199,6 +199,7 @@ def test_the_statement_has_every_quantifier():
         assert part in statement
 
 
+@pytest.mark.slow
 def test_work_is_limited_however_large_the_claim(verdict):
     doubling = {"a0": "abs(M - x)", **{f"a{k + 1}": f"(a{k} + a{k})/2" for k in range(8)}}
     given = {"n": [2000, 2100], "x": list(range(200)), "stop": "any", "let": doubling}

@@ -61,7 +61,7 @@ class Bench:
 
     def require(self, work: float) -> None:
         """Give up on a step that would take too long, and on any step once the work is spent."""
-        allowance = max(self.effort, 1.0)
+        allowance = max(self.effort, 0.5)
         if work > MOST_AT_ONCE * allowance or self.spent > MOST_IN_ALL * allowance:
             raise OutOfReachError
 

@@ -37,6 +37,7 @@ from martingauge.theory.worst.rule import Rule
 
 STEPS = 2e8  # for one test at standard effort; a suspected violation gets five times as many
 DEPTH = 120.0  # tilts follow an unbounded mean out to paths of chance exp(-DEPTH)
+COMPILING = 1.5e4  # rough microseconds for each operation of a process
 COMMON = 0.02  # a chance this large needs no tilt
 SUM, STUCK = "sum of draws", "no scale"  # two more states of the process
 
@@ -107,6 +108,8 @@ def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, 
     if (no_scale := method.problem.no_scale) is not None:
         state[STUCK] = number(0), Apply("max", (Name(STUCK), filled(no_scale)))
     scale = design.scale if isinstance(design.scale, Rule) else filled(design.scale)
+    compiled = (scale, stop, *(node for pair in state.values() for node in pair))
+    method.bench.require(COMPILING * sum(x.size for x in compiled if isinstance(x, Node)))
     return Martingale(
         design.law, scale, None if outside else stop, state
     ), stop if outside else None

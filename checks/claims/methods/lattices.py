@@ -44,10 +44,10 @@ def _times(n: float, singles: int) -> Array:
     """Every step up to about 2·singles, and then blocks of one part in `singles`."""
     if n <= 2 * singles:
         return np.arange(n + 1)
-    blocks = math.ceil(math.log(n / (2 * singles)) * singles)
-    return np.unique(
-        np.concatenate([np.arange(2 * singles), np.rint(np.geomspace(2 * singles, n, blocks + 1))])
+    blocks = np.rint(
+        2 * singles * np.exp(np.arange(math.log(n / (2 * singles)) * singles) / singles)
     )
+    return np.unique([*range(2 * singles), *blocks[blocks < n], n])
 
 
 class Steady(Solver):
