@@ -14,13 +14,14 @@ from itertools import product
 
 import numpy as np
 
-from martingauge.checks.claims import telling
 from martingauge.checks.claims.claim import Claim
 from martingauge.checks.claims.domain import Domain, describe, quasi_random
 from martingauge.checks.claims.gauge import Gauge, Sides
 from martingauge.checks.claims.numbers import ExactPoint, Point
 from martingauge.checks.claims.problem import Problem
-from martingauge.checks.claims.shrink import rounder
+from martingauge.checks.claims.search.shrink import rounder
+from martingauge.checks.claims.telling import cases
+from martingauge.checks.claims.telling.plots import side_plots, sides_in_floats
 from martingauge.checks.context import Context
 from martingauge.checks.verdict import Verdict
 from martingauge.theory.language import Apply, Node, substitute
@@ -50,7 +51,7 @@ class Spot:
 
     @property
     def rank(self) -> tuple[bool, float]:
-        return self.violated, float(np.nan_to_num(telling.tightness_of(self.gauge, self.sides)))
+        return self.violated, float(np.nan_to_num(cases.tightness_of(self.gauge, self.sides)))
 
 
 def _spot(gauge: Gauge, point: ExactPoint) -> Spot:
@@ -138,7 +139,7 @@ def _along(
     batch, inside = domain.points(
         np.zeros((len(values), len(domain.axes))), {**point, name: values}
     )
-    return telling.sides_in_floats(gauge, batch, np.zeros((0, len(values))), inside)
+    return sides_in_floats(gauge, batch, np.zeros((0, len(values))), inside)
 
 
 def decide_real(
@@ -173,26 +174,26 @@ def decide_real(
     if spot is None:
         headline = "Cannot tell: no point could be confirmed to lie in the domain; widen `where`."
         status, headline = ("proved", why) if outcome == "proved" else ("inconclusive", headline)
-        return telling.verdict_of(
+        return cases.verdict_of(
             claim, id, None, [], status=status, method="interval", headline=headline
         )
     gauge = spot.gauge
     case, sides = (
-        telling.case_of(gauge, spot.point, spot.sides),
-        telling.both_sides(gauge, spot.point, spot.sides),
+        cases.case_of(gauge, spot.point, spot.sides),
+        cases.both_sides(gauge, spot.point, spot.sides),
     )
     along = partial(_along, gauge, domain, spot.floats)
-    plots = list(telling.side_plots(domain, problem.parameters, spot.floats, along, 161))
-    tell = partial(telling.verdict_of, claim, id, case, plots, cases=(case,))
+    plots = list(side_plots(domain, problem.parameters, spot.floats, along, 161))
+    tell = partial(cases.verdict_of, claim, id, case, plots, cases=(case,))
     if spot.violated:
         exact = not any(isinstance(x, tuple) for x in (spot.sides.left, spot.sides.right))
         return tell(
             status="refuted",
             method="exact" if exact else "interval",
             headline=f"False: {sides}. Confirmed by {'exact' if exact else 'ball'} arithmetic.",
-            witness=telling.witness_of(claim, case, {}),
+            witness=cases.witness_of(claim, case, {}),
         )
-    slack = telling.slack(case.tightness, excess=False)
+    slack = cases.slack(case.tightness, excess=False)
     closest = f"Closest: {sides}{f', so {slack}' if slack else ''}."
     if outcome == "proved":
         methods = {finding.method for finding in findings}

@@ -21,12 +21,12 @@ from flint import ctx
 from martingauge.checks.claims.claim import Claim
 from martingauge.checks.claims.domain import Domain
 from martingauge.checks.claims.engine import decide, gauges
-from martingauge.checks.claims.inquiry import SHRINK, Inquiry
-from martingauge.checks.claims.methods.base import Bench, OutOfReachError
+from martingauge.checks.claims.methods.bench import Bench, OutOfReachError
 from martingauge.checks.claims.problem import Parameter
 from martingauge.checks.claims.reading import ALL_REALS
-from martingauge.checks.claims.scan import VIEWS, Trial
-from martingauge.checks.claims.search import DEEP, Search
+from martingauge.checks.claims.search.inquiry import SHRINK, Inquiry
+from martingauge.checks.claims.search.lines import DEEP, Search
+from martingauge.checks.claims.search.scan import VIEWS, Trial
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Real, Record, Text
 from martingauge.checks.verdict import Verdict
@@ -189,11 +189,7 @@ class _Seeker:
         earlier.shortest, demands = 1, []
         other = Search(earlier)
         for n in (round(trial.n**power) for power in (0.5, 0.75, 1)):
-            pins = {
-                k: x
-                for k, x in trial.point.items()
-                if search.axis is None or k != search.domain.names[search.axis]
-            }
+            pins = search.pins_but(trial, search.axis)
             scan = other.line(
                 trial.t, {**pins, "n": n}, search.axis, DEEP if earlier.jumps else 3, SHRINK
             )

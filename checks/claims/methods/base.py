@@ -1,4 +1,4 @@
-"""What the search asks of a method, and what it gets back.
+"""What the search asks of a method.
 
 A method stands for one family of processes: a member of the noise, and a rule for the scales.
 `estimate` is quick, in floats, and only proposes. `settle` decides one case by other means: exact
@@ -9,120 +9,33 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
-from flint import arb
 
 from martingauge.checks import verdict
 from martingauge.checks.claims.domain import Domain
-from martingauge.checks.claims.gauge import HUGE, Gauge, Sides
-from martingauge.checks.claims.members import Member, Noise, at
+from martingauge.checks.claims.gauge import Gauge, Sides
+from martingauge.checks.claims.methods.bench import Bench
+from martingauge.checks.claims.methods.members import Member, Noise, at
+from martingauge.checks.claims.methods.results import POWER, Estimate, Finding
+from martingauge.checks.claims.methods.scales import Stakes
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
-from martingauge.checks.claims.scales import Stakes
-from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Exhibit
-from martingauge.sim.executor import Key
 from martingauge.theory.classes import NoiseClass
 from martingauge.theory.errors import InputError
-from martingauge.theory.language import Apply, Name, Node, names, spans, substitute
+from martingauge.theory.language import Apply, Name, Node, names, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
 from martingauge.theory.language.tree import STATISTICS, number, rewrite
 from martingauge.theory.laws import Law
 
-#: A violation this large must be found for a case to count as held.
-POWER = 0.03
-ROUNDING = 1e-11
 WORST_STOP = "the worst stopping time, as pictured in the report"
 NO_SCALE = "scale: its interval is empty on some paths. Keep its lower end under its upper end."
-#: The budget of false refutations is cut into this many shares, one for each test by draws.
-MOST_TESTS = 40
-#: Limits of work at standard effort, in rough microseconds: on one step, and on a whole search.
-MOST_AT_ONCE, MOST_IN_ALL = 1.5e7, 5e7
-
-
-@dataclass
-class Bench:
-    """What one claim is given to work with."""
-
-    context: Context
-    id: str
-    tests: int = 0
-    spent: float = 0.0
-
-    @property
-    def effort(self) -> float:
-        return self.context.by_effort(0.3, 1.0, 6.0)
-
-    def require(self, work: float) -> None:
-        """Give up on a step that would take too long, and on any step once the work is spent."""
-        allowance = max(self.effort, 0.5)
-        if work > MOST_AT_ONCE * allowance or self.spent > MOST_IN_ALL * allowance:
-            raise OutOfReachError
-
-    def next_test(self) -> tuple[Key, float]:
-        """A key for fresh draws, and their share of the budget."""
-        self.tests += 1
-        if self.tests > MOST_TESTS:
-            raise OutOfReachError
-        return (self.id, "confirm", self.tests), self.context.budget / MOST_TESTS
-
-
-class OutOfReachError(Exception):
-    """The method cannot do this case within its limit of work, nor a longer one."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """`terms[term, point]` with their errors. Where `open_ended`, a term may be far larger in size.
-
-    `cost` is the work done, in rough microseconds. It is counted and never timed.
-    """
-
-    terms: Array
-    errors: Array
-    open_ended: Array
-    cost: float
-
-    @staticmethod
-    def in_blocks(
-        estimate: Callable[[Batch, int], Estimate], batch: Batch, count: int, block: int
-    ) -> Estimate:
-        """Estimate at most `block` points at a time."""
-        block = max(block, 1)
-        parts = [
-            estimate({name: x[i : i + block] for name, x in batch.items()}, min(block, count - i))
-            for i in range(0, count, block)
-        ]
-        arrays = zip(*((part.terms, part.errors, part.open_ended) for part in parts), strict=True)
-        terms, errors, open_ended = (np.concatenate(array, axis=1) for array in arrays)
-        return Estimate(terms, errors, open_ended, sum(part.cost for part in parts))
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One case, settled. `sure` means that exact or ball arithmetic decided it."""
-
-    status: Literal["violated", "held", "undecided"]
-    method: verdict.Method
-    sides: Sides
-    law: str
-    scale: str
-    stop: str
-    reason: str = ""
-    sure: bool = False
-    repeat: dict[str, str] = field(default_factory=dict)  # keys that narrow the claim to this case
-    exhibits: Callable[[], Sequence[Exhibit]] = tuple
-    draws: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def proves(self) -> bool:
-        return self.sure and self.status == "held"
 
 
 @dataclass(eq=False)
@@ -332,34 +245,3 @@ class Method(ABC):
         """Whether any violation is under 3%: of the bound, or of `size` where the bound is 0."""
         small, big = float(ex.span(sides.small).high), float(ex.span(sides.big).low)
         return small - big < POWER * max(abs(big - self.gauge.base), 0 if big else size) < math.inf
-
-
-def exact_estimate(terms: Array, sizes: Array, open_ended: Array, cost: float) -> Estimate:
-    """An estimate whose only error is rounding, in sums of parts of these `sizes`."""
-    return Estimate(terms, ROUNDING * np.maximum(sizes, np.abs(terms)), open_ended, cost)
-
-
-def mean_over(
-    gauge: Gauge, statistics: Batch, chances: Array, batch: Batch, count: int
-) -> Estimate:
-    """The terms under a distribution, `chances[outcome]` or `chances[outcome, point]`.
-
-    Outcomes of next to no chance are where floats end. A term that still grows there is open-ended.
-    """
-    chances = chances.reshape(len(chances), -1)
-    values = {**batch, **{name: x.reshape(len(x), -1) for name, x in statistics.items()}}
-    terms, sizes = np.empty((2, len(gauge.slots), count))
-    open_ended = np.zeros(terms.shape, dtype=bool)
-    for place, payoff in enumerate(gauge.pay(values, gauge.first_weights(batch, count))):
-        parts = np.where(chances > 0, payoff * chances, 0.0)
-        terms[place], sizes[place] = parts.sum(axis=0), np.abs(parts).sum(axis=0)
-        if not gauge.events[place]:
-            at_the_end = (chances < 1e-250) | (np.abs(payoff) >= HUGE)
-            open_ended[place] = (np.abs(parts) * at_the_end).sum(axis=0) > 1e-6 * sizes[place]
-    cost = 60 + 8 * gauge.work + len(chances) * count * (0.004 + 0.0015 * gauge.work)
-    return exact_estimate(terms, sizes, open_ended, cost)
-
-
-def enclosures(values: Iterable[float], errors: Iterable[float]) -> list[ex.Exact]:
-    pairs = zip(values, errors, strict=True)
-    return [spans.hull(arb(value - error), arb(value + error)) for value, error in pairs]

@@ -10,17 +10,13 @@ import numpy as np
 from flint import arb
 from scipy import special
 
-from martingauge.checks.claims.methods.base import (
-    Estimate,
-    Finding,
-    Method,
-    OutOfReachError,
-    mean_over,
-)
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.methods.results import Estimate, Finding, mean_over
 from martingauge.checks.claims.methods.states import BY_COUNT
 from martingauge.checks.claims.methods.tails import Envelope, beyond
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
-from martingauge.checks.claims.pictures import ROWS, outcome_table
+from martingauge.checks.claims.telling.pictures import ROWS, outcome_table
 from martingauge.checks.exhibits import Exhibit
 from martingauge.theory.language import Name, Node, spans, substitute
 from martingauge.theory.language import exact as ex

@@ -15,23 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from martingauge.checks.claims.methods.base import (
-    NO_SCALE,
-    Estimate,
-    Finding,
-    Method,
-    OutOfReachError,
-)
-from martingauge.checks.claims.methods.experiment import (
-    STUCK,
-    SUM,
-    Design,
-    by_draws,
-    martingale,
-    tilts_for,
-)
+from martingauge.checks.claims.methods.base import NO_SCALE, Method
+from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.methods.design import STUCK, SUM, Design, martingale, tilts_for
+from martingauge.checks.claims.methods.experiment import by_draws
+from martingauge.checks.claims.methods.results import Estimate, Finding
+from martingauge.checks.claims.methods.scales import is_steady
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
-from martingauge.checks.claims.scales import is_steady
 from martingauge.sim.tilting import log_weights
 from martingauge.theory.errors import InputError
 from martingauge.theory.language import Apply, Name, Node, names

@@ -16,7 +16,7 @@ import numpy as np
 from flint import fmpq
 
 from martingauge.checks.claims.gauge import Gauge
-from martingauge.checks.claims.methods.base import OutOfReachError
+from martingauge.checks.claims.methods.bench import OutOfReachError
 from martingauge.checks.claims.methods.states import NOISE, SCALE, STOP, VARIANCE, Graph
 from martingauge.theory.language import Node, spans
 from martingauge.theory.language import exact as ex

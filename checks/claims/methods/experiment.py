@@ -8,142 +8,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from flint import arb
 
 from martingauge.checks.claims.methods.balls import enclose_mean
-from martingauge.checks.claims.methods.base import (
-    POWER,
-    Finding,
-    Method,
-    OutOfReachError,
-    enclosures,
-)
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.methods.design import Design, Experiment, martingale, tuned
 from martingauge.checks.claims.methods.integral import BY_SUM, summed
 from martingauge.checks.claims.methods.ranges import may_hide_mass, payoff_ranges
-from martingauge.checks.claims.numbers import ExactPoint, Numbers, Point
-from martingauge.checks.montecarlo import Bound, Decision, Sample, Sizes, decide
-from martingauge.sim.martingale import LOG_WEIGHT, Martingale
-from martingauge.sim.tilting import ladder
-from martingauge.theory.language import Apply, Name, Node, names, spans, substitute
+from martingauge.checks.claims.methods.results import POWER, Finding, enclosures
+from martingauge.checks.claims.numbers import ExactPoint, Point
+from martingauge.checks.montecarlo import Bound, Decision, Sizes, decide
+from martingauge.theory.language import Apply, Node, names, spans, substitute
 from martingauge.theory.language import exact as ex
-from martingauge.theory.language.floats import Array
-from martingauge.theory.language.tree import number, operations
-from martingauge.theory.laws import Law
+from martingauge.theory.language.tree import number
 from martingauge.theory.worst.rule import Rule
 
 STEPS = 2e8  # for one test at standard effort; a suspected violation gets five times as many
+HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
 DEPTH = 120.0  # tilts follow an unbounded mean out to paths of chance exp(-DEPTH)
-COMPILING = 1.5e4  # rough microseconds for each operation of a process
-COMMON = 0.02  # a chance this large needs no tilt
-SUM, STUCK = "sum of draws", "no scale"  # two more states of the process
-
-
-@dataclass(frozen=True)
-class Experiment:
-    """A task for the executor. `watch` is a stopping rule that the process itself does not know."""
-
-    process: Any
-    n: int
-    payoffs: tuple[Node, ...]
-    watch: Node | None
-    numbers: Numbers
-    point: Point
-    tilted: bool = False
-
-    def ends(self, rng: np.random.Generator, size: int, *also: str) -> dict[str, Array]:
-        wanted = {
-            "T",
-            *also,
-            *names(*self.payoffs, *filter(None, [self.watch])),
-        } - self.point.keys()
-        wanted |= {LOG_WEIGHT} if self.tilted else set()
-        if self.watch is None:
-            return dict(self.process.draw(rng, size, self.n, wanted))
-        paths = self.process.paths(rng, size, self.n, wanted)
-        stops = np.broadcast_to(
-            self.numbers(self.watch, {**self.point, **paths}) == 1, (size, self.n)
-        )
-        when = np.where(stops.any(axis=1), stops.argmax(axis=1), self.n - 1)
-        return {name: values[np.arange(size), when] for name, values in paths.items()}
-
-    def pay(self, ends: Mapping[str, Array]) -> list[Array]:
-        return [self.numbers(x, {**self.point, **ends}) + 0 * ends["T"] for x in self.payoffs]
-
-    def __call__(self, rng: np.random.Generator, size: int) -> Sample:
-        ends = self.ends(rng, size)
-        return Sample(self.pay(ends), ends.get(LOG_WEIGHT))
-
-
-@dataclass(frozen=True)
-class Design:
-    """The process to draw. `steps` is how many a path takes on average, if fewer than n."""
-
-    law: Law | None
-    scale: Node | Rule
-    stop: Node | None
-    n: int
-    payoffs: tuple[Node, ...]
-    steady: bool = False
-    steps: float = math.inf
-
-
-def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, Node | None]:
-    """The process with its numbers filled in, and the stopping rule that is left to watch for."""
-
-    def filled(node: Node) -> Node:
-        return method.tidy(node, point, floats=True)
-
-    stop = design.stop and filled(design.stop)
-    if design.law is None:
-        return method.problem.process, design.stop
-    outside = stop is not None and bool(operations(stop) & method.problem.functions.keys())
-    state = {
-        name: (filled(start), filled(step)) for name, (start, step) in method.problem.state.items()
-    }
-    state[SUM] = number(0), Apply("+", (Name(SUM), Name("zeta")))
-    if (no_scale := method.problem.no_scale) is not None:
-        state[STUCK] = number(0), Apply("max", (Name(STUCK), filled(no_scale)))
-    scale = design.scale if isinstance(design.scale, Rule) else filled(design.scale)
-    compiled = (scale, stop, *(node for pair in state.values() for node in pair))
-    method.bench.require(COMPILING * sum(x.size for x in compiled if isinstance(x, Node)))
-    return Martingale(
-        design.law, scale, None if outside else stop, state
-    ), stop if outside else None
-
-
-def tilts_for(design: Design, depth: float) -> tuple[float, ...]:
-    if design.law is None or design.steps < design.n:
-        return (0.0,)
-    return ladder(design.law, design.n, depth=depth, first=1 if design.stop else design.n)
-
-
-def _tuned(
-    method: Method, task: Experiment, design: Design, depth: float, keep: bool
-) -> Experiment:
-    """Give most paths to the tilts under which the payoffs were earned in a first run."""
-    rungs = tilts_for(design, depth)
-    if design.law is None or not any(rungs):
-        return task
-    trial = replace(task, process=replace(task.process, tilt=rungs), tilted=True)
-    rng = method.bench.context.executor.rng(method.bench.id, "tuning", method.bench.tests)
-    ends = trial.ends(rng, int(np.clip(4e6 / design.n, 200, 6000)), SUM)
-    with np.errstate(all="ignore"):
-        earned = np.nan_to_num(np.abs(trial.pay(ends)) * np.exp(ends[LOG_WEIGHT]), posinf=0.0)
-    if not earned.sum(axis=1).all():
-        return trial
-    if not keep and earned.mean(axis=1).min() > COMMON:
-        return task
-    thetas = np.unique(rungs)
-    likelihood = np.outer(ends[SUM], thetas) - np.outer(ends["T"], design.law.log_mgf(thetas))
-    credit = (earned / earned.sum(axis=1, keepdims=True)).mean(axis=0)
-    shares = np.bincount(likelihood.argmax(axis=1), credit, len(thetas))
-    counts = np.rint(shares * 4 * len(thetas)).astype(int) + keep
-    tilts = (0.0,) * (len(thetas) // 2 + 1) + tuple(np.repeat(thetas, counts).tolist())
-    return replace(trial, process=replace(task.process, tilt=tilts))
 
 
 def _span(low: float, high: float) -> spans.Span:
@@ -176,7 +63,7 @@ def by_draws(
         point,
     )
     depth = DEPTH if unbounded else min(8 - math.log(np.clip(limit or 1e-9, 1e-280, 1)), 600)
-    task = _tuned(method, task, design, depth, keep=unbounded)
+    task = tuned(method, task, design, depth, keep=unbounded)
     bounds = [
         Bound(
             math.inf if limit is None else limit,
@@ -206,9 +93,6 @@ def by_draws(
     if finding.status == "held" and unbounded and _may_hide(method, point, values, design, terms):
         return replace(finding, status="undecided", reason=HIDDEN)
     return finding
-
-
-HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
 
 
 def _limit(method: Method, values: Mapping[str, ex.Exact]) -> float | None:

@@ -7,11 +7,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from martingauge.checks.claims.members import MARGIN, at
 from martingauge.checks.claims.methods import states
-from martingauge.checks.claims.methods.base import Estimate, Finding, Method, mean_over
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.members import MARGIN, at
+from martingauge.checks.claims.methods.results import Estimate, Finding, mean_over
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
-from martingauge.checks.claims.pictures import outcome_table
+from martingauge.checks.claims.telling.pictures import outcome_table
 from martingauge.theory.classes import NoiseClass
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array

@@ -8,7 +8,8 @@ import numpy as np
 
 from martingauge.checks.claims.methods import states
 from martingauge.checks.claims.methods.balls import NOISE, enclose_mean
-from martingauge.checks.claims.methods.base import Estimate, Finding, Method, mean_over
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.results import Estimate, Finding, mean_over
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
 from martingauge.theory.language import Apply, Node, names, substitute
 from martingauge.theory.language.floats import Array
@@ -120,7 +121,8 @@ class Integral(Method):
         if finding.status != "undecided" or not self.problem.functions:
             return finding
         # Balls say nothing of the user's function between the points at which it was called.
-        from martingauge.checks.claims.methods.experiment import Design, by_draws
+        from martingauge.checks.claims.methods.design import Design
+        from martingauge.checks.claims.methods.experiment import by_draws
 
         design = Design(law, self.stakes.options[0], None, int(point["n"]), self.gauge.payoffs)
         return by_draws(self, point, exact, design, suspect)

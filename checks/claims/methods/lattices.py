@@ -9,9 +9,9 @@ from functools import reduce
 
 import numpy as np
 
-from martingauge.checks.claims.methods.base import Finding
-from martingauge.checks.claims.methods.experiment import Design
+from martingauge.checks.claims.methods.design import Design
 from martingauge.checks.claims.methods.ranges import tail_of
+from martingauge.checks.claims.methods.results import Finding
 from martingauge.checks.claims.methods.solver import OVERSHOOT, Plan, Solver, spread_of
 from martingauge.checks.claims.numbers import Batch, Point
 from martingauge.checks.claims.reading import ALL_REALS

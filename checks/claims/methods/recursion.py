@@ -11,21 +11,15 @@ import numpy as np
 
 from martingauge.checks.claims.gauge import HUGE
 from martingauge.checks.claims.methods import states
-from martingauge.checks.claims.methods.base import (
-    WORST_STOP,
-    Estimate,
-    Finding,
-    Method,
-    OutOfReachError,
-    exact_estimate,
-    mean_over,
-)
+from martingauge.checks.claims.methods.base import WORST_STOP, Method
+from martingauge.checks.claims.methods.bench import OutOfReachError
 from martingauge.checks.claims.methods.exact_walk import Path, State, Walk
+from martingauge.checks.claims.methods.results import Estimate, Finding, exact_estimate, mean_over
 from martingauge.checks.claims.methods.rules import worst_weights
+from martingauge.checks.claims.methods.scales import is_steady
 from martingauge.checks.claims.methods.states import STOP, Graph
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
-from martingauge.checks.claims.pictures import ROWS, outcome_table, stopping_picture
-from martingauge.checks.claims.scales import is_steady
+from martingauge.checks.claims.telling.pictures import ROWS, outcome_table, stopping_picture
 from martingauge.checks.exhibits import Exhibit
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array

@@ -16,18 +16,15 @@ from functools import lru_cache, partial
 import numpy as np
 
 from martingauge.checks.claims.horizon import climbing
-from martingauge.checks.claims.methods.base import (
-    Estimate,
-    Finding,
-    Method,
-    OutOfReachError,
-    enclosures,
-)
-from martingauge.checks.claims.methods.experiment import HIDDEN, Design, by_draws
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.methods.design import Design
+from martingauge.checks.claims.methods.experiment import HIDDEN, by_draws
 from martingauge.checks.claims.methods.ranges import may_hide_mass, payoff_ranges, tail_of
+from martingauge.checks.claims.methods.results import Estimate, Finding, enclosures
 from martingauge.checks.claims.methods.rules import worst_weights
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
-from martingauge.checks.claims.pictures import rule_picture
+from martingauge.checks.claims.telling.pictures import rule_picture
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language import spans
 from martingauge.theory.language.floats import Array

@@ -13,7 +13,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from martingauge.checks.claims.methods.base import NO_SCALE, OutOfReachError
+from martingauge.checks.claims.methods.base import NO_SCALE
+from martingauge.checks.claims.methods.bench import OutOfReachError
 from martingauge.checks.claims.numbers import Batch, Numbers, Point, distinct
 from martingauge.checks.claims.problem import Problem
 from martingauge.theory.errors import InputError

@@ -8,17 +8,23 @@ from dataclasses import replace
 
 from martingauge.checks.claims.domain import Domain
 from martingauge.checks.claims.gauge import Gauge
-from martingauge.checks.claims.members import Member, Noise, members
-from martingauge.checks.claims.methods.base import Bench, Method
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.bench import Bench
 from martingauge.checks.claims.methods.counts import Counts, statistics_of
 from martingauge.checks.claims.methods.hardest import Hardest
 from martingauge.checks.claims.methods.integral import BY_SUM, Integral
+from martingauge.checks.claims.methods.members import Member, Noise, members
 from martingauge.checks.claims.methods.recursion import Recursion
+from martingauge.checks.claims.methods.scales import (
+    Stakes,
+    allows_every_size,
+    is_steady,
+    scale_rules,
+)
 from martingauge.checks.claims.numbers import ExactPoint
 from martingauge.checks.claims.problem import Interval
 from martingauge.checks.claims.reading import ALL_REALS
-from martingauge.checks.claims.scales import Stakes, allows_every_size, is_steady, scale_rules
-from martingauge.checks.claims.search import LONGEST, Search
+from martingauge.checks.claims.search.lines import LONGEST, Search
 from martingauge.theory.classes import NoiseClass
 from martingauge.theory.language.tree import number
 from martingauge.theory.laws import FAMILIES

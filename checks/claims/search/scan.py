@@ -15,7 +15,8 @@ import numpy as np
 
 from martingauge.checks.claims.domain import describe
 from martingauge.checks.claims.gauge import HUGE, TINY, Gauge, ratio
-from martingauge.checks.claims.methods.base import POWER, Estimate, Method
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.results import POWER, Estimate
 from martingauge.checks.claims.numbers import Batch, Point
 from martingauge.theory.errors import InputError
 from martingauge.theory.language import exact as ex

@@ -8,21 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from martingauge.checks.claims import plan
 from martingauge.checks.claims.domain import Domain
 from martingauge.checks.claims.gauge import Gauge
-from martingauge.checks.claims.members import Noise
-from martingauge.checks.claims.methods.base import (
-    Bench,
-    Finding,
-    Method,
-    OutOfReachError,
-    enclosures,
-)
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.bench import Bench, OutOfReachError
+from martingauge.checks.claims.methods.members import Noise
+from martingauge.checks.claims.methods.results import Finding, enclosures
 from martingauge.checks.claims.numbers import ExactPoint
-from martingauge.checks.claims.scan import IN_THE_TAIL, VIEWS, Trial
-from martingauge.checks.claims.search import DEEP, Search
-from martingauge.checks.claims.shrink import shrink
+from martingauge.checks.claims.search import plan
+from martingauge.checks.claims.search.lines import DEEP, Search
+from martingauge.checks.claims.search.scan import IN_THE_TAIL, VIEWS, Trial
+from martingauge.checks.claims.search.shrink import shrink
 from martingauge.theory.language.tree import number
 
 #: Work at standard effort, in rough microseconds, for a stage with one method.

@@ -11,14 +11,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import chain, count, product
 
 import numpy as np
 
 from martingauge.checks.claims.domain import FEW_INTEGERS, quasi_random
-from martingauge.checks.claims.methods.base import Method, OutOfReachError
-from martingauge.checks.claims.scan import VIEWS, Scan, Trial, evaluate
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.search.record import Record
+from martingauge.checks.claims.search.scan import VIEWS, Scan, Trial, evaluate
 from martingauge.theory.language import names
 from martingauge.theory.language.floats import Array
 
@@ -33,27 +34,6 @@ def horizon_ladder(least: int, most: float) -> list[int]:
     sparse = [m * 10**k for k in range(1, 13) for m in ((1, 2, 5) if k < 4 else (1,))]
     rungs = {*range(least, least + 6), 8, 13, 16, 32, *sparse, int(most)}
     return sorted(n for n in rungs if least <= n <= most)
-
-
-@dataclass
-class Record:
-    """The best of what was seen: by view, by horizon, and for each value that the claim lists."""
-
-    tried: int = 0
-    passed_over: int = 0
-    least_bound: float = math.inf
-    longest: int = 0
-
-    def __post_init__(self) -> None:
-        self.best: dict[tuple[int, int], Trial] = {}
-        self.listed: dict[tuple[str, float], Trial] = {}
-        self.suspects: list[Trial] = []
-        self.unclear: list[Trial] = []
-
-    def top(self, view: int) -> list[Trial]:
-        """The best trial at each horizon, best first; a shorter horizon wins a tie."""
-        trials = (trial for (seen, _), trial in self.best.items() if seen == view)
-        return sorted(trials, key=lambda trial: (-round(trial.scores[view], 9), trial.n))
 
 
 class Search:
@@ -109,11 +89,13 @@ class Search:
             return self.scan(rows, pins)
 
         if axis is None:
-            return self._kept(along(np.zeros(1)))
+            return self.record.keep(along(np.zeros(1)), self.listed)
         if axis >= len(self.method.problem.parameters) and 8 * self.point_cost > budget:
-            return self._kept(along(t[[axis]]))  # a knob is not worth a dear line
+            return self.record.keep(
+                along(t[[axis]]), self.listed
+            )  # a knob is not worth a dear line
         if options := len(self.domain.axes[axis].values):
-            return self._kept(along((np.arange(options) + 0.5) / options))
+            return self.record.keep(along((np.arange(options) + 0.5) / options), self.listed)
         size = int(np.clip(0.4 * budget / (self.point_cost + 1), 7, self.method.line_points))
         scan = along(np.unique([0, 1, t[axis], *np.linspace(0.12, 0.88, size - 2)]))
         self.point_cost = (self.spent - before) / size
@@ -123,7 +105,7 @@ class Search:
             if not len(places) or self.spent - before > 4 * budget + LEAST_WORK:
                 break
             scan = scan.joined(along(places), axis)
-        return self._kept(scan)
+        return self.record.keep(scan, self.listed)
 
     def _cuts(self, scan: Scan, axis: int, most: int) -> Array:
         t, value = scan.t[:, axis], scan.batch[self.domain.names[axis]]
@@ -142,35 +124,6 @@ class Search:
                 chosen |= {int(i) for i in order if hopes[i] > scores.max() * (1 + 1e-9)}
         parts = np.array([0.25, 0.5, 0.75] if self.method.jumps else [0.5])
         return np.array([t[i] + part * (t[i + 1] - t[i]) for i in sorted(chosen) for part in parts])
-
-    def _kept(self, scan: Scan) -> Scan:
-        record, known = self.record, np.isfinite(scan.scores[0]) | (scan.scores[0] > 0)
-        record.tried += int((known & scan.held).sum())
-        record.passed_over += int(
-            (scan.unclear & (abs(scan.big - self.method.gauge.base) > 1e-9)).sum()
-        )
-        if scan.suspect.any():
-            record.suspects.append(
-                scan.trial(int(np.where(scan.suspect, scan.promise, -1).argmax()))
-            )
-        if scan.unclear.any() and len(record.unclear) < 50:
-            record.unclear.append(scan.trial(int(scan.unclear.argmax())))
-        if not known.any():
-            return scan
-        n = int(scan.batch["n"][known.argmax()])
-        record.longest = max(record.longest, n)
-        record.least_bound = min(record.least_bound, float(scan.big[known].min()))
-        for view, scores in enumerate(scan.scores):
-            old = record.best.get((view, n))
-            if scores.max() > (old.scores[view] if old else -math.inf):
-                record.best[view, n] = scan.trial(int(scores.argmax()))
-        for name in self.listed:
-            for value in np.unique(scan.batch[name][known]):
-                row = int(np.where(scan.batch[name] == value, scan.scores[0], -np.inf).argmax())
-                old = record.listed.get((name, value))
-                if old is None or scan.scores[0, row] > old.scores[0]:
-                    record.listed[name, float(value)] = scan.trial(row)
-        return scan
 
     def horizons(self) -> list[int]:
         method = self.method
@@ -274,13 +227,24 @@ class Search:
         self._report()
         return trial
 
+    def at_ends(self, trial: Trial) -> set[str]:
+        """The knobs that sit at an end of their range, and should follow it as parameters move."""
+        knobs = {knob.parameter.name for knob in self.method.knobs if knob.parameter.interval}
+        own = {name: x for name, x in trial.point.items() if name not in knobs}
+        placed = self.domain.points(trial.t[None], own)[0]
+        ends = (name for name, t in zip(self.domain.names, trial.t, strict=True) if t in (0, 1))
+        return {name for name in ends if name in knobs and placed[name][0] == trial.point[name]}
+
+    def pins_but(self, trial: Trial, axis: int | None) -> dict[str, float]:
+        """The trial's values, less those that move along this axis."""
+        loose = self.at_ends(trial) | ({self.domain.names[axis]} if axis is not None else set())
+        return {name: x for name, x in trial.point.items() if name not in loose}
+
     def sharpened(
         self, trial: Trial, view: int, axis: int | None, rounds: int, budget: float
     ) -> Trial:
         """The best point on one line through the trial."""
-        pins = {
-            k: x for k, x in trial.point.items() if axis is None or k != self.domain.names[axis]
-        }
+        pins = self.pins_but(trial, axis)
         return self._better(trial, view, trial.t, pins, axis, rounds, budget)
 
     def _neighbours(

@@ -1,32 +1,23 @@
-"""Turn what was found about a claim into cases, a headline and exhibits."""
+"""One case of a claim as a record, as a witness with its claim file, and in words."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from martingauge.checks.claims.claim import Claim
-from martingauge.checks.claims.domain import Domain, describe
+from martingauge.checks.claims.domain import describe
 from martingauge.checks.claims.gauge import Gauge, Sides
-from martingauge.checks.claims.numbers import Batch, ExactPoint, Point, shown
-from martingauge.checks.claims.problem import Parameter
-from martingauge.checks.claims.search import horizon_ladder
-from martingauge.checks.claims.words import statement
-from martingauge.checks.exhibits import Exhibit, Formula, Plot, Series
+from martingauge.checks.claims.numbers import ExactPoint, shown
+from martingauge.checks.claims.telling.words import statement
+from martingauge.checks.exhibits import Exhibit, Formula
 from martingauge.checks.verdict import Case, Verdict, Witness
 from martingauge.theory.language import Apply
 from martingauge.theory.language import exact as ex
-from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import latex
 from martingauge.theory.language.tokens import plain_name
-
-#: Both sides at these values of one parameter, with the error of the left one.
-Along = Callable[[str, Array], tuple[Array, Array]]
-MOST_PLOTS = 6
 
 
 def _error(value: ex.Exact) -> float:
@@ -125,78 +116,3 @@ def verdict_of(
         exhibits=(typeset, *exhibits),
         **fields,
     )
-
-
-def _values(domain: Domain, axis: Parameter, point: Point, count: int) -> Array:
-    here = point[axis.name]
-    if axis.interval is None:
-        return np.unique([float(domain.numbers(value, point)) for value in axis.values])
-    low, high = map(float, domain.ends(axis, point))
-    if axis.name == "n" and axis.integer and low >= 1:
-        rungs = horizon_ladder(int(low), min(high, max(1000, 100 * here)))
-        return np.unique([here, *rungs[:: math.ceil(len(rungs) / count)], rungs[-1]])
-    if (
-        low >= 0
-        and 0 < here < (min(high, 1e300) - low) / 200
-        and (high < math.inf or not 0.05 < here < 50)
-    ):
-        values = np.geomspace(max(low, here / 100), min(high, here * 1000), count)
-    else:
-        width = 3 * max(abs(here), 1)
-        start = low if low > here - 50 * width else here - width
-        values = np.linspace(start, high if high < here + 50 * width else here + width, count)
-    return np.unique([here, *(np.rint(values) if axis.integer else values)])
-
-
-def side_plots(
-    domain: Domain, parameters: tuple[Parameter, ...], point: Point, along: Along, count: int
-) -> Iterator[Exhibit]:
-    """Both sides along each parameter, with the others held at `point`."""
-    for axis in [axis for axis in parameters if len(axis.values) != 1][:MOST_PLOTS]:
-        x = _values(domain, axis, point, count)
-        left, right = along(axis.name, x)
-        shown_here = (
-            np.isfinite(left) & np.isfinite(right) & (np.maximum(abs(left), abs(right)) < 1e200)
-        )
-        positive = shown_here.any() and min(left[shown_here].min(), right[shown_here].min()) >= 0
-        if (
-            positive
-            and (sizes := np.maximum(left, right))[here := np.argmin(abs(x - point[axis.name]))] > 0
-        ):
-            shown_here &= (sizes > 1e-12 * sizes[here]) & (sizes < 1e12 * sizes[here])
-        x, left, right = x[shown_here], left[shown_here], right[shown_here]
-        if len(x) < 2:
-            continue
-        heights = np.concatenate([left, right])
-        logged = positive and heights.max() > 300 * heights[heights > 0].min(initial=np.inf)
-        left, right = (
-            np.where(y > 1e-15 * heights.max(), y, np.nan) if logged else y for y in (left, right)
-        )
-        style: Any = "points" if axis.interval is None else "line"
-        at = x == point[axis.name]
-        others = ", ".join(f"{p.name} = {point[p.name]:.6g}" for p in parameters if p is not axis)
-        yield Plot(
-            title=f"Both sides along {axis.name}",
-            x_label=axis.name,
-            y_label="value",
-            x_scale="log"
-            if x[0] > 0 and x[-1] > 100 * x[0] and np.median(x) < x[-1] / 5
-            else "linear",
-            y_scale="log" if logged else "linear",
-            series=(
-                Series(label="left side", x=x, y=left, style=style),
-                Series(
-                    label="right side", x=x, y=right, style="dashed" if style == "line" else style
-                ),
-                Series(label="this case", x=x[at], y=left[at], style="points"),
-            ),
-            caption=f"With {others}." if others else "",
-        )
-
-
-def sides_in_floats(gauge: Gauge, batch: Batch, terms: Array, inside: Array) -> tuple[Array, Array]:
-    values = gauge.filled(batch, terms)
-    left, right = (
-        np.where(inside, gauge.numbers(x, values), np.nan) for x in (gauge.left, gauge.right)
-    )
-    return left, right

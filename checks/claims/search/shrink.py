@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from martingauge.checks.claims.members import DIGITS
-from martingauge.checks.claims.methods.base import OutOfReachError
-from martingauge.checks.claims.scan import Trial
-from martingauge.checks.claims.search import Search, horizon_ladder
+from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.methods.members import DIGITS
+from martingauge.checks.claims.search.lines import Search, horizon_ladder
+from martingauge.checks.claims.search.scan import Trial
 
 Keeps = Callable[[Trial], bool]
 
@@ -33,13 +33,15 @@ def shrink(
     end, method = search.spent + budget, search.method
     line = None if search.axis is None else search.domain.names[search.axis]
 
+    following = search.at_ends(trial)
+
     def attempt(changes: dict[str, float], refit: bool) -> Trial | None:
         """The case with these changes, and with the line's parameter fitted anew if need be."""
-        pins = {**trial.point, **changes}
+        pins = {k: x for k, x in trial.point.items() if k not in following} | changes
         try:
             found = search.scan(trial.t[None], pins).trial(0)
             if not keeps(found) and refit and line is not None and search.spent < end:
-                del pins[line]
+                pins.pop(line, None)
                 scan = search.line(
                     trial.t, pins, search.axis, 5 if method.jumps else 1, budget / 15
                 )
@@ -75,7 +77,9 @@ def shrink(
             for x in dict.fromkeys(rounder(trial.point[axis.name]))
             if not axis.integer or x % 1 == 0
         )
-        trial = first(axis.name, values, refit=axis.name != line)
+        if axis.name not in following or float(f"{(x := trial.point[axis.name]):.4g}") != x:
+            following.discard(axis.name)
+            trial = first(axis.name, values, refit=axis.name != line)
     if DIGITS.name in trial.point:
         trial = first(DIGITS.name, iter((1, 2, 3, 4)), refit=False)
     return trial

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from martingauge.checks.claims.members import Knob
+from martingauge.checks.claims.methods.members import Knob
 from martingauge.checks.claims.problem import Interval, Parameter, Problem
 from martingauge.theory.language import Apply, Name, Node, names, substitute
 from martingauge.theory.language.tree import number

@@ -1,0 +1,1 @@
+"""When the search has found no violation: see what that is worth."""

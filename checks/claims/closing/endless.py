@@ -1,0 +1,61 @@
+"""A claim made for every n must show no sign of failing beyond the horizons tried."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from martingauge.checks.claims.horizon import climbing, crossed_in_the_end
+from martingauge.checks.claims.methods.members import Noise
+from martingauge.checks.claims.methods.scales import is_steady
+from martingauge.checks.claims.search.inquiry import Inquiry
+from martingauge.checks.claims.search.lines import Search
+
+
+def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
+    """For a claim made for every n."""
+    searches = [search for search in inquiry.of(noise) if search.record.best]
+    followed = False
+    for search in searches:
+        method = search.method
+        if (
+            method.member.principal
+            and is_steady(method.problem, method.stakes)
+            and method.problem.stop == "any"
+        ):
+            yield _law_of_the_iterated_logarithm(search)
+        for trial in dict.fromkeys([*search.record.top(0)[:1], *search.record.listed.values()]):
+            with np.errstate(all="ignore"):
+                doubt = method.doubt(trial.point)
+            followed |= doubt is not None
+            yield doubt or ""
+    longest = max((search.record.longest for search in searches), default=0)
+    for search in searches:
+        if not followed and search.record.longest == longest:
+            yield _trend(search)
+
+
+def _law_of_the_iterated_logarithm(search: Search) -> str:
+    method, sample = search.method, search.domain.sample(96)
+    points = [dict(zip(sample, row, strict=True)) for row in zip(*sample.values(), strict=True)]
+    laws = [method.laws_near(point) for point in points]
+    variance = np.array(
+        [float(method.numbers(law[0].variance, {})) if law else np.nan for law in laws]
+    )
+    with np.errstate(all="ignore"):
+        return crossed_in_the_end(
+            method.gauge, sample, variance, method.numbers(method.stakes.options[0], sample)
+        )
+
+
+def _trend(search: Search) -> str:
+    best = {n: trial for (view, n), trial in search.record.best.items() if view == 0}
+    last = max(best)
+    rungs = [min(best, key=lambda n: abs(math.log(n * factor / last))) for factor in (100, 10, 1)]
+    top = best[last]
+    if len(set(rungs)) < 3 or top.scores[0] < max(trial.scores[0] for trial in best.values()):
+        return ""
+    blur = 0.01 + top.error / (abs(top.small) + 1e-300)
+    return climbing(np.array([best[n].scores[0] for n in rungs]), blur)

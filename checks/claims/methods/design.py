@@ -1,0 +1,127 @@
+"""The process whose draws settle a case, and the tilts that suit it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from martingauge.checks.claims.methods.base import Method
+from martingauge.checks.claims.numbers import ExactPoint, Numbers, Point
+from martingauge.checks.montecarlo import Sample
+from martingauge.sim.martingale import LOG_WEIGHT, Martingale
+from martingauge.sim.tilting import ladder
+from martingauge.theory.language import Apply, Name, Node, names
+from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import number, operations
+from martingauge.theory.laws import Law
+from martingauge.theory.worst.rule import Rule
+
+COMPILING = 1.5e4  # rough microseconds for each operation of a process
+COMMON = 0.02  # a chance this large needs no tilt
+SUM, STUCK = "sum of draws", "no scale"  # two more states of the process
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A task for the executor. `watch` is a stopping rule that the process itself does not know."""
+
+    process: Any
+    n: int
+    payoffs: tuple[Node, ...]
+    watch: Node | None
+    numbers: Numbers
+    point: Point
+    tilted: bool = False
+
+    def ends(self, rng: np.random.Generator, size: int, *also: str) -> dict[str, Array]:
+        wanted = {
+            "T",
+            *also,
+            *names(*self.payoffs, *filter(None, [self.watch])),
+        } - self.point.keys()
+        wanted |= {LOG_WEIGHT} if self.tilted else set()
+        if self.watch is None:
+            return dict(self.process.draw(rng, size, self.n, wanted))
+        paths = self.process.paths(rng, size, self.n, wanted)
+        stops = np.broadcast_to(
+            self.numbers(self.watch, {**self.point, **paths}) == 1, (size, self.n)
+        )
+        when = np.where(stops.any(axis=1), stops.argmax(axis=1), self.n - 1)
+        return {name: values[np.arange(size), when] for name, values in paths.items()}
+
+    def pay(self, ends: Mapping[str, Array]) -> list[Array]:
+        return [self.numbers(x, {**self.point, **ends}) + 0 * ends["T"] for x in self.payoffs]
+
+    def __call__(self, rng: np.random.Generator, size: int) -> Sample:
+        ends = self.ends(rng, size)
+        return Sample(self.pay(ends), ends.get(LOG_WEIGHT))
+
+
+@dataclass(frozen=True)
+class Design:
+    """The process to draw. `steps` is how many a path takes on average, if fewer than n."""
+
+    law: Law | None
+    scale: Node | Rule
+    stop: Node | None
+    n: int
+    payoffs: tuple[Node, ...]
+    steady: bool = False
+    steps: float = math.inf
+
+
+def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, Node | None]:
+    """The process with its numbers filled in, and the stopping rule that is left to watch for."""
+
+    def filled(node: Node) -> Node:
+        return method.tidy(node, point, floats=True)
+
+    stop = design.stop and filled(design.stop)
+    if design.law is None:
+        return method.problem.process, design.stop
+    outside = stop is not None and bool(operations(stop) & method.problem.functions.keys())
+    state = {
+        name: (filled(start), filled(step)) for name, (start, step) in method.problem.state.items()
+    }
+    state[SUM] = number(0), Apply("+", (Name(SUM), Name("zeta")))
+    if (no_scale := method.problem.no_scale) is not None:
+        state[STUCK] = number(0), Apply("max", (Name(STUCK), filled(no_scale)))
+    scale = design.scale if isinstance(design.scale, Rule) else filled(design.scale)
+    compiled = (scale, stop, *(node for pair in state.values() for node in pair))
+    method.bench.require(COMPILING * sum(x.size for x in compiled if isinstance(x, Node)))
+    return Martingale(
+        design.law, scale, None if outside else stop, state
+    ), stop if outside else None
+
+
+def tilts_for(design: Design, depth: float) -> tuple[float, ...]:
+    if design.law is None or design.steps < design.n:
+        return (0.0,)
+    return ladder(design.law, design.n, depth=depth, first=1 if design.stop else design.n)
+
+
+def tuned(method: Method, task: Experiment, design: Design, depth: float, keep: bool) -> Experiment:
+    """Give most paths to the tilts under which the payoffs were earned in a first run."""
+    rungs = tilts_for(design, depth)
+    if design.law is None or not any(rungs):
+        return task
+    trial = replace(task, process=replace(task.process, tilt=rungs), tilted=True)
+    rng = method.bench.context.executor.rng(method.bench.id, "tuning", method.bench.tests)
+    ends = trial.ends(rng, int(np.clip(4e6 / design.n, 200, 6000)), SUM)
+    with np.errstate(all="ignore"):
+        earned = np.nan_to_num(np.abs(trial.pay(ends)) * np.exp(ends[LOG_WEIGHT]), posinf=0.0)
+    if not earned.sum(axis=1).all():
+        return trial
+    if not keep and earned.mean(axis=1).min() > COMMON:
+        return task
+    thetas = np.unique(rungs)
+    likelihood = np.outer(ends[SUM], thetas) - np.outer(ends["T"], design.law.log_mgf(thetas))
+    credit = (earned / earned.sum(axis=1, keepdims=True)).mean(axis=0)
+    shares = np.bincount(likelihood.argmax(axis=1), credit, len(thetas))
+    counts = np.rint(shares * 4 * len(thetas)).astype(int) + keep
+    tilts = (0.0,) * (len(thetas) // 2 + 1) + tuple(np.repeat(thetas, counts).tolist())
+    return replace(trial, process=replace(task.process, tilt=tilts))

@@ -1,0 +1,1 @@
+"""Move the parameters in search of the case closest to a violation."""

@@ -1,0 +1,59 @@
+"""The best of what a search has seen."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from martingauge.checks.claims.search.scan import Scan, Trial
+
+
+@dataclass
+class Record:
+    """The best of what was seen: by view, by horizon, and for each value that the claim lists."""
+
+    tried: int = 0
+    passed_over: int = 0
+    least_bound: float = math.inf
+    longest: int = 0
+
+    def __post_init__(self) -> None:
+        self.best: dict[tuple[int, int], Trial] = {}
+        self.listed: dict[tuple[str, float], Trial] = {}
+        self.suspects: list[Trial] = []
+        self.unclear: list[Trial] = []
+
+    def top(self, view: int) -> list[Trial]:
+        """The best trial at each horizon, best first; a shorter horizon wins a tie."""
+        trials = (trial for (seen, _), trial in self.best.items() if seen == view)
+        return sorted(trials, key=lambda trial: (-round(trial.scores[view], 9), trial.n))
+
+    def keep(self, scan: Scan, listed: Sequence[str]) -> Scan:
+        known = np.isfinite(scan.scores[0]) | (scan.scores[0] > 0)
+        self.tried += int((known & scan.held).sum())
+        self.passed_over += int(
+            (scan.unclear & (abs(scan.big - scan.method.gauge.base) > 1e-9)).sum()
+        )
+        if scan.suspect.any():
+            self.suspects.append(scan.trial(int(np.where(scan.suspect, scan.promise, -1).argmax())))
+        if scan.unclear.any() and len(self.unclear) < 50:
+            self.unclear.append(scan.trial(int(scan.unclear.argmax())))
+        if not known.any():
+            return scan
+        n = int(scan.batch["n"][known.argmax()])
+        self.longest = max(self.longest, n)
+        self.least_bound = min(self.least_bound, float(scan.big[known].min()))
+        for view, scores in enumerate(scan.scores):
+            old = self.best.get((view, n))
+            if scores.max() > (old.scores[view] if old else -math.inf):
+                self.best[view, n] = scan.trial(int(scores.argmax()))
+        for name in listed:
+            for value in np.unique(scan.batch[name][known]):
+                row = int(np.where(scan.batch[name] == value, scan.scores[0], -np.inf).argmax())
+                old = self.listed.get((name, value))
+                if old is None or scan.scores[0, row] > old.scores[0]:
+                    self.listed[name, float(value)] = scan.trial(row)
+        return scan

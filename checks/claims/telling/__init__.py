@@ -1,0 +1,1 @@
+"""Put a claim, and what was found about it, into words and exhibits."""
