@@ -51,8 +51,8 @@ def look_again(inquiry: Inquiry, noise: Noise | None) -> None:
         worth_it = (
             view is not None or unbounded or (method.costly and trial.scores[0] > FAR_FROM_TIGHT)
         )
-        if view is not None or not method.costly:
-            budget = SHRINK * (2 if method.costly else 1 if view is not None else 0.1)
+        if (worth_it and looks > 0) or not method.costly:
+            budget = SHRINK * (1 if method.costly or view is not None else 0.1)
             keeps = partial(_keeps_score, trial, view or 0)
             trial = shrink(search, trial, keeps, budget, shorten=not method.costly)
         case = inquiry.settle(search, trial, False) if worth_it and looks > 0 else None

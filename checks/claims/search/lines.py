@@ -119,9 +119,14 @@ class Search:
                 peak = int(scores.argmax())
                 chosen |= {i for i in (peak - 1, peak) if 0 <= i < len(wide) and wide[i]}
             if self.method.jumps:
-                hopes = np.where(wide, scan.hopes(self.method.gauge)[view], -np.inf)
-                order = np.argsort(-hopes, kind="stable")[: (most + 1) // 2]
-                chosen |= {int(i) for i in order if hopes[i] > scores.max() * (1 + 1e-9)}
+                hopes = scan.hopes(self.method.gauge)[view]
+                room = wide & (hopes > scores.max() * (1 + 1e-9))
+                # Hope alone is greatest far out in a tail, so the best so far get their turn too.
+                for merit in (hopes, np.maximum(scores[1:], scores[:-1])):
+                    order = np.argsort(-np.where(room, merit, -np.inf), kind="stable")
+                    chosen |= {int(i) for i in order[: (most + 2) // 3] if room[i]}
+            edges = np.flatnonzero(wide & np.diff(np.isfinite(scores)))  # of the domain or the view
+            chosen |= {int(i) for i in edges[:1] if max(scores[i : i + 2]) > scores.max() / 4}
         parts = np.array([0.25, 0.5, 0.75] if self.method.jumps else [0.5])
         return np.array([t[i] + part * (t[i + 1] - t[i]) for i in sorted(chosen) for part in parts])
 

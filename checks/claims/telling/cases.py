@@ -68,7 +68,9 @@ def both_sides(gauge: Gauge, point: ExactPoint, sides: Sides) -> str:
     """A phrase such as "at n = 2 the left side is 0.25 and the right side 0.249319"."""
     own = {p.name: point[p.name] for p in gauge.problem.parameters}
     apart = ex.surely(ex.EXACT.operations["!="](sides.left, sides.right))
-    for digits in range(6 if gauge.base else 4, 40 if ex.surely(gauge.violated(sides)) else 8, 2):
+    excess = ex.to_float(ex.subtract(sides.big, ex.YES)) * gauge.base
+    least = 4 + (min(round(-math.log10(excess)), 10) if 0 < excess < 1 else 0)
+    for digits in range(least, 40 if ex.surely(gauge.violated(sides)) else least + 4, 2):
         left, right = (_decimal(side, digits) for side in (sides.left, sides.right))
         if left != right or not apart:
             break
