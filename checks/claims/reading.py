@@ -128,7 +128,10 @@ class _Reader:
         for name, function in fields["functions"].items():
             if name in (*FUNCTIONS, *AVERAGES, *CONSTANTS) or not callable(function):
                 raise InputError(f"functions: {name!r} must be a new name for a callable.")
-        statistics = getattr(fields["process"], "outputs", STATISTICS)
+        process = fields["process"]
+        if process is not None and not all(hasattr(process, x) for x in ("outputs", "paths")):
+            raise InputError("process: must be one of martingauge.sim; of a design, its .process.")
+        statistics = STATISTICS if process is None else process.outputs
         self.taken = dict.fromkeys((*statistics, "last"), "a statistic")
         self.taken |= dict.fromkeys((*CONSTANTS, *LOGIC), "a word of the language")
         if fields["state"]:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from martingauge.checks.claims.methods.base import Method
-from martingauge.checks.claims.numbers import ExactPoint, Numbers, Point
+from martingauge.checks.claims.numbers import ExactPoint, Point
 from martingauge.checks.montecarlo import Sample
 from martingauge.sim.martingale import LOG_WEIGHT, Martingale
 from martingauge.sim.tilting import ladder
 from martingauge.theory.language import Apply, Name, Node, names
-from martingauge.theory.language.floats import Array
-from martingauge.theory.language.tree import number, operations
+from martingauge.theory.language.floats import Array, evaluate
+from martingauge.theory.language.tree import Algebra, number, operations
 from martingauge.theory.laws import Law
 from martingauge.theory.worst.rule import Rule
 
@@ -33,7 +33,7 @@ class Experiment:
     n: int
     payoffs: tuple[Node, ...]
     watch: Node | None
-    numbers: Numbers
+    floats: Algebra[Any]
     point: Point
     tilted: bool = False
 
@@ -48,13 +48,15 @@ class Experiment:
             return dict(self.process.draw(rng, size, self.n, wanted))
         paths = self.process.paths(rng, size, self.n, wanted)
         stops = np.broadcast_to(
-            self.numbers(self.watch, {**self.point, **paths}) == 1, (size, self.n)
+            evaluate(self.watch, {**self.point, **paths}, self.floats) == 1, (size, self.n)
         )
         when = np.where(stops.any(axis=1), stops.argmax(axis=1), self.n - 1)
         return {name: values[np.arange(size), when] for name, values in paths.items()}
 
     def pay(self, ends: Mapping[str, Array]) -> list[Array]:
-        return [self.numbers(x, {**self.point, **ends}) + 0 * ends["T"] for x in self.payoffs]
+        return [
+            evaluate(x, {**self.point, **ends}, self.floats) + 0 * ends["T"] for x in self.payoffs
+        ]
 
     def __call__(self, rng: np.random.Generator, size: int) -> Sample:
         ends = self.ends(rng, size)

@@ -59,7 +59,7 @@ def by_draws(
         design.n,
         tuple(x for term in parts for x, _, _ in term),
         watch,
-        method.numbers,
+        method.numbers.floats,
         point,
     )
     depth = DEPTH if unbounded else min(8 - math.log(np.clip(limit or 1e-9, 1e-280, 1)), 600)
