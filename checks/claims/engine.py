@@ -6,6 +6,8 @@ What the claim's author expects plays no part until the verdict is written.
 from __future__ import annotations
 
 import math
+from copy import copy
+from dataclasses import replace
 
 from flint import ctx
 
@@ -52,6 +54,7 @@ def decide(claim: Claim, context: Context, id: str = "claim") -> Verdict:
 
 def _decide(claim: Claim, inquiry: Inquiry, id: str) -> Verdict:
     try:
+        _try_the_horizon(inquiry)
         inquiry.search()
         for noise in inquiry.noises:
             look_again(inquiry, noise)
@@ -63,3 +66,18 @@ def _decide(claim: Claim, inquiry: Inquiry, id: str) -> Verdict:
     except Refuted as refuted:
         return refutation(claim, inquiry.gauge, refuted.case, id)
     return unrefuted(claim, inquiry, proved, id)
+
+
+def _try_the_horizon(inquiry: Inquiry) -> None:
+    """T = n is a stopping time too, and the one at which a mean can be integrated rigorously."""
+    gauge, problem = inquiry.gauge, inquiry.gauge.problem
+    if problem.stop != "any" or all(gauge.events):
+        return
+    fixed = copy(gauge)
+    fixed.problem = replace(problem, stop=None)
+    side = Inquiry(fixed, inquiry.domain, inquiry.bench)
+    try:
+        side.stage(m for m in side.rigorous_methods() if m.name == "interval" and m.longest > 1)
+    except Refuted as refuted:
+        refuted.case.finding.repeat["stop"] = "T >= n"
+        raise

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -66,15 +67,24 @@ class Gauge:
         self.work = sum(payoff.size for payoff in self.payoffs) * (20 if problem.functions else 1)
         self.affine = self._is_affine(self.small) and self._is_affine(self.big)
 
+    @cached_property
+    def lone_event(self) -> Node | None:
+        """For a claim on one chance, the event that tells against it.
+
+        No stopping time is worse for the claim than the first step at which that event holds.
+        """
+        if self.events != (True,) or Name(self.slots[0]) not in (self.small, self.big):
+            return None
+        return self.payoffs[0] if self.probability else Apply("not", self.payoffs)
+
     def _is_chance(self, side: Node) -> bool:
         return any(side == Name(s) and e for s, e in zip(self.slots, self.events, strict=True))
 
     def _near_one(self, sample: Batch) -> bool:
         if names(self.small) & set(self.slots):
             return False
-        return _one_minus(self.small) is not None or bool(
-            np.all(self.numbers(self.small, sample) > 0.5)
-        )
+        share = np.mean(self.numbers(self.small, sample) > 0.5)
+        return bool(share > (0.25 if _one_minus(self.small) else 0.99))
 
     def _complement(self) -> None:
         chance = Apply("-", (ONE, self.big))

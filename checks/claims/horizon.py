@@ -8,14 +8,27 @@ against the law of the iterated logarithm.
 import math
 
 import numpy as np
+from flint import arb
 
 from martingauge.checks.claims.gauge import Gauge
+from martingauge.checks.claims.methods.ranges import BY_DISTANCE, FROM_M
 from martingauge.checks.claims.numbers import Batch
-from martingauge.theory.language import names
+from martingauge.theory.language import exact as ex
+from martingauge.theory.language import names, spans, substitute
 from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import number
+from martingauge.theory.laws import formula
 
 ADVICE = "Give n an upper end, or widen the boundary by a log log term"
 FAR = (1e70, 1e140)  # two values of V between which log log V grows by log 2
+VAST = spans.hull(arb((1, 2**40_000)))  # a V at which log log V is 27,726
+#: A curve that M passes infinitely often, by the test of Kolmogorov, Petrovsky and Erdős.
+ON_THE_CURVE = {
+    "M": "sign*sqrt(2*v*variance*(log(log(v)) + log(log(log(v)))))",
+    "V": "v",
+    "W": "v*variance",
+    "T": "v/scale**2",
+}
 
 
 def climbing(tightness: Array, noise: float) -> str:
@@ -36,10 +49,11 @@ def crossed_in_the_end(
     """For a bound under 1 on the chance that an event ever holds: whether M surely gets there.
 
     That is so if the event begins at y standard deviations, and y² grows slower than 2 log log V.
+    Floats show that growth only so far, so the event is also tried at a V far beyond them.
     """
     if not gauge.probability or len(gauge.slots) > 1 or "n" in names(*gauge.payoffs, gauge.big):
         return ""
-    if not gauge.problem.statistics <= {"M", "V", "W", "Q", "T", "Mmax", "Mabs"}:
+    if not gauge.problem.statistics <= BY_DISTANCE:
         return ""
     bound = gauge.numbers(gauge.big, batch)
 
@@ -59,8 +73,18 @@ def crossed_in_the_end(
             low, high = np.where(inside, low, middle), np.where(inside, middle, high)
         return np.where(reached, high, np.nan)
 
+    def holds_beyond_floats(sign: int, row: int) -> bool:
+        point = {name: number(float(values[row])) for name, values in batch.items()}
+        spread, stake = (float((x + 0 * batch["n"])[row]) for x in (variance, scale))
+        given = {"variance": number(spread), "scale": number(stake), "sign": number(sign)}
+        state = {name: substitute(formula(source), given) for name, source in ON_THE_CURVE.items()}
+        event = substitute(substitute(gauge.payoffs[0], FROM_M), {**point, **state})
+        return ex.surely(gauge.numbers.exact.evaluate(event, {"v": VAST}))
+
+    usable = np.flatnonzero((bound < 1) & np.isfinite(variance * scale) & (batch["n"] > 0))
     for sign in (1, -1):
         early, late = (onset(sign, v) for v in FAR)
-        if np.any((late**2 - early**2 < 2 * math.log(2) * 0.99) & (bound < 1)):
+        slow = np.any((late**2 - early**2 < 2 * math.log(2) * 0.99) & (bound < 1))
+        if slow or any(holds_beyond_floats(sign, row) for row in usable.tolist()):
             return f"by the law of the iterated logarithm the event seems sure to happen. {ADVICE}"
     return ""

@@ -79,7 +79,8 @@ class Numbers:
 
 def _whole_places(problem: Problem, name: str, whole: set[str]) -> set[int]:
     """The arguments of a function that are always a count, and so are passed as int."""
-    parts = (*walk(problem.left), *walk(problem.right))
+    places = (problem.left, problem.right, problem.where, problem.stop, problem.scale)
+    parts = (part for node in places if isinstance(node, Node) for part in walk(node))
     calls = [part.args for part in parts if isinstance(part, Apply) and part.op == name]
     return {
         place
@@ -91,8 +92,9 @@ def _whole_places(problem: Problem, name: str, whole: set[str]) -> set[int]:
 def _call(function: Callable[..., float], whole: set[int], *args: float) -> float:
     if any(map(math.isnan, args)):
         return math.nan
+    given = (int(x) if i in whole and x.is_integer() else x for i, x in enumerate(args))
     try:
-        return float(function(*(round(x) if i in whole else x for i, x in enumerate(args))))
+        return float(function(*given))
     except (ValueError, ArithmeticError):
         return math.nan
 

@@ -19,6 +19,15 @@ def test_a_claim_with_the_users_function_is_never_proved(verdict):
     assert verdict("exp(x) >= f(x)", x="[0, 1]", functions={"f": math.exp}).status == "supported"
 
 
+def test_the_users_function_gets_its_arguments_unrounded(verdict):
+    functions = {"f": lambda x: x}
+    assert verdict("f(n) <= n + 0.001", n="[1, 2]", functions=functions).status == "supported"
+    found = verdict(
+        "E(M**2) <= f(n)/2", "rademacher", scale="f(a)", n=1, a=0.7, functions=functions
+    )
+    assert (found.status, found.left) == ("supported", pytest.approx(0.49))
+
+
 def test_rounding_in_the_users_function_refutes_nothing_but_a_real_error_does(verdict):
     for error, status in ((1e-12, "supported"), (1e-6, "refuted")):
         functions = {"f": lambda n, error=error: 0.5 - error}

@@ -204,3 +204,79 @@ def test_work_is_limited_however_large_the_claim(verdict):
     doubling = {"a0": "abs(M - x)", **{f"a{k + 1}": f"(a{k} + a{k})/2" for k in range(8)}}
     given = {"n": [2000, 2100], "x": list(range(200)), "stop": "any", "let": doubling}
     assert verdict("E(a8) <= 1000", "rademacher", **given).status in ("supported", "inconclusive")
+
+
+def test_an_underflow_in_the_draws_refutes_nothing(verdict):
+    wealth = {"K": {"start": "1", "step": "K*exp(zeta - 0.5)"}}
+    assert verdict("P(K > 0) >= 0.99", "normal", state=wealth, n=2000).status != "refuted"
+    assert verdict("P(exp(-1000*Mabs) > 0) >= 0.99", "normal", n=5).status != "refuted"
+
+
+@pytest.mark.parametrize(
+    ("claim", "noise", "scale", "n"),
+    [
+        ("P(M >= 0) <= 0.6", "normal", "[1, 2]", 200),  # oscillating Brownian motion gives 2/3
+        ("E(M**3) <= 0.1*n**1.5", "uniform(1)", "[0, 1]", 50),
+    ],
+)
+def test_scales_in_an_interval_are_switched_by_the_past(verdict, claim, noise, scale, n):
+    assert verdict(claim, noise, scale=scale, n=n, effort="standard").status == "refuted"
+
+
+def test_the_tail_of_q_under_normal_noise(verdict):
+    found = verdict("P(Q - n >= 2*sqrt(n*x)) <= exp(-x)", "normal", n=50, x=20)
+    assert found.left == pytest.approx(stats.chi2(50).sf(50 + 2 * math.sqrt(1000)))
+
+
+def test_a_mean_with_no_floor_is_refuted_through_a_bound_on_its_tail(verdict):
+    assert verdict("E(M/T) <= 0.1", "normal", stop="any", n=100).status == "refuted"
+    found = verdict("E(Mmax) >= 0.9*sqrt(n)", "normal", n=20)
+    spitzer = sum((2 * math.pi * k) ** -0.5 for k in range(1, 21))
+    assert found.status == "refuted" and abs(found.left - spitzer) < found.witness.left_error
+
+
+def test_the_horizon_is_one_of_the_stopping_times(verdict):
+    found = verdict("E(M**2) <= 0.9*E(T)", "normal", stop="any", n=10)
+    assert (found.method, found.left) == ("interval", pytest.approx(10))
+
+
+def test_a_mean_that_lies_in_counts_too_rare_for_floats(verdict):
+    found = verdict("E(exp(n*kl(p + M/n, p))) <= 1.2*sqrt(n)", "bernoulli(p)", n=2000, p=0.3)
+    assert found.left == pytest.approx(math.sqrt(math.pi * 1000) + 2 / 3, rel=1e-3)  # Ramanujan's Q
+
+
+def test_an_atom_of_a_class_is_moved_to_a_jump(verdict):
+    """Feige's example has the chance (n/(n + 1))**n."""
+    assert verdict("P(M < 1) >= 0.39", "iid(bounded(-1, oo))", n="1..20").status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("claim", "noise", "given"),
+    [
+        ("P(last > 6) <= 0.01", "normal", {"n": "1..oo", "stop": "any"}),
+        (
+            "P(M > sqrt(1.8*T*log(log(T + 3))) + 3*sqrt(T)) <= 0.05",
+            "normal",
+            {"n": "1..oo", "stop": "any"},
+        ),
+        ("E(exp(0.0001*M**3)) <= 2", "normal", {"n": 3, "scale": "1/(1 + T)"}),
+        ("E(M**2) <= 3", "normal", {"n": 2, "scale": "1 + exp(20*last - 398)"}),
+        ("E(M**2) < n", "uniform(sqrt(3))", {"n": "2..10"}),
+        (
+            "P(M >= x) <= 0.48*exp(-x**2/(2*sd**2))",
+            "normal(sd)",
+            {"n": 1, "sd": 1e-20, "x": "(0, oo)"},
+        ),
+    ],
+)
+def test_a_falsehood_that_no_draw_can_show_is_not_supported(verdict, claim, noise, given):
+    assert verdict(claim, noise, **given).status not in HELD
+
+
+def test_a_small_lower_bound_is_not_read_as_a_chance_of_failure(verdict):
+    """Slud's inequality, at each of two listed horizons."""
+    claim = "P(M >= k - n*p) >= 1 - Phi((k - n*p)/sqrt(n*p*(1 - p)))"
+    found = verdict(claim, "bernoulli(p)", where="k >= n*p", n=[4, 16], p="(0, 0.25]", k="0..n")
+    assert found.status == "supported" and found.tightness == pytest.approx(
+        found.right / found.left
+    )

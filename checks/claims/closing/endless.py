@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from martingauge.checks.claims.horizon import climbing, crossed_in_the_end
+from martingauge.checks.claims.horizon import ADVICE, climbing, crossed_in_the_end
 from martingauge.checks.claims.methods.members import Noise
 from martingauge.checks.claims.methods.scales import is_steady
 from martingauge.checks.claims.search.inquiry import Inquiry
 from martingauge.checks.claims.search.lines import Search
+from martingauge.theory.language import names
 
 
 def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
@@ -31,10 +32,14 @@ def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
                 doubt = method.doubt(trial.point)
             followed |= doubt is not None
             yield doubt or ""
-    longest = max((search.record.longest for search in searches), default=0)
-    for search in searches:
-        if not followed and search.record.longest == longest:
-            yield _trend(search)
+    tried = [search for search in inquiry.of(noise) if search.horizons()]
+    longest = max((search.horizons()[-1] for search in tried), default=0)
+    last = [search for search in tried if search.horizons()[-1] == longest and not followed]
+    yield from (_trend(search) for search in last if search.record.best)
+    gauge = inquiry.gauge
+    accumulates = gauge.probability and gauge.problem.stop == "any" and "n" not in names(gauge.big)
+    if last and accumulates and not any((0, longest) in search.record.best for search in last):
+        yield f"the event is too rare to see how its chance grows with n. {ADVICE}"
 
 
 def _law_of_the_iterated_logarithm(search: Search) -> str:

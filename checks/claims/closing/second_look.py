@@ -7,11 +7,14 @@ from functools import partial
 import numpy as np
 
 from martingauge.checks.claims.domain import describe
+from martingauge.checks.claims.gauge import TINY
 from martingauge.checks.claims.methods.members import Noise
-from martingauge.checks.claims.search.inquiry import SHRINK, Inquiry
+from martingauge.checks.claims.search.inquiry import SHRINK, Inquiry, Settled
 from martingauge.checks.claims.search.lines import Search
 from martingauge.checks.claims.search.scan import IN_LOGS, IN_THE_TAIL, WHOLE, Trial
 from martingauge.checks.claims.search.shrink import shrink
+from martingauge.checks.claims.telling.cases import tightness_of
+from martingauge.theory.language import exact as ex
 from martingauge.theory.language.tree import number
 
 Lead = tuple[Search, Trial]
@@ -26,6 +29,14 @@ def _keeps_score(trial: Trial, view: int, new: Trial) -> bool:
 
 def _best(leads: list[Lead], view: int = 0) -> list[Lead]:
     return sorted(leads, key=lambda lead: (-float(f"{lead[1].scores[view]:.3g}"), lead[1].n))[:1]
+
+
+def _may_be_equal(inquiry: Inquiry, case: Settled) -> bool:
+    """For a strict claim. Where a parameter is real, the sides may just meet at an open end."""
+    gauge = inquiry.gauge
+    if not gauge.strict or any(p.interval and not p.integer for p in gauge.problem.parameters):
+        return False
+    return not ex.surely_not(gauge.violated(case.finding.sides))
 
 
 def look_again(inquiry: Inquiry, noise: Noise | None) -> None:
@@ -54,17 +65,33 @@ def look_again(inquiry: Inquiry, noise: Noise | None) -> None:
         if (worth_it and looks > 0) or not method.costly:
             budget = SHRINK * (1 if method.costly or view is not None else 0.1)
             keeps = partial(_keeps_score, trial, view or 0)
-            trial = shrink(search, trial, keeps, budget, shorten=not method.costly)
+            trial = shrink(
+                search, trial, keeps, budget, shorten=not method.costly and "n" not in search.listed
+            )
         case = inquiry.settle(search, trial, False) if worth_it and looks > 0 else None
         looks -= worth_it * (1 if method.costly else 0.3)
         if case is not None and case.finding.status == "undecided":
             inquiry.doubts.append(case.finding.reason)
+        elif case is not None and _may_be_equal(inquiry, case):
+            inquiry.doubts.append("the two sides may be equal, which a strict inequality forbids")
         elif case is None and inquiry.estimated(search, trial) is None and method.costly:
             inquiry.doubts.append("there are too many close cases to settle; try more effort")
     for search in searches:
         unclear = search.record.unclear
-        for trial in dict.fromkeys(unclear[:1] + unclear[-1:]) if not search.method.costly else ():
-            inquiry.settle(search, trial, suspect=False)
+        if not search.method.costly:
+            for trial in dict.fromkeys(unclear[:1] + unclear[-1:]):
+                inquiry.settle(search, trial, suspect=False)
+        elif alarming := [trial for trial in unclear if trial.small > 2 * trial.big > 0]:
+            # A few draws, too few to go by, lie far above the bound.
+            case = inquiry.settle(
+                search, max(alarming, key=lambda trial: trial.small), suspect=True
+            )
+            if (
+                case
+                and case.finding.status == "undecided"
+                and tightness_of(gauge, case.finding.sides) > 1
+            ):
+                inquiry.doubts.append(case.finding.reason)
 
 
 def require_cover(inquiry: Inquiry, noise: Noise | None) -> None:
@@ -75,23 +102,30 @@ def require_cover(inquiry: Inquiry, noise: Noise | None) -> None:
         {},
         *({k: float(x)} for k in listed for x in np.unique(sample[k])),
     ]
+    ranged = any(p.interval and not p.integer for p in inquiry.gauge.problem.parameters)
+
+    def shows_something(case: Settled) -> bool:
+        """In a range of values, one at which both sides are next to 0 speaks for no other."""
+        faint = ranged and abs(case.trial.big) < TINY and inquiry.gauge.big != number(0)
+        return case.finding.status == "held" and not faint
+
     for values in wanted:
 
         def fits(trial: Trial, values: dict[str, float] = values) -> bool:
             return values.items() <= trial.point.items()
 
         cases = [case for case in inquiry.settled if case.search in searches and fits(case.trial)]
-        if any(case.finding.status == "held" for case in cases):
+        if any(map(shows_something, cases)):
             continue
         unclear = [
             (s, trial) for s in reversed(searches) for trial in s.record.unclear if fits(trial)
         ]
         if unclear and (case := inquiry.settle(*unclear[0], suspect=False)):
             cases.append(case)
-        if not any(case.finding.status == "held" for case in cases):
+        if not any(map(shows_something, cases)):
             where = describe({name: number(value) for name, value in values.items()})
             place = f"at {where}, " * bool(where) + f"for {noise}, " * (len(inquiry.noises) > 1)
             unreached = (
                 "no method reaches this case within its limits; try a smaller n, or more effort"
             )
-            inquiry.doubts.append(place + (cases[-1].finding.reason if cases else unreached))
+            inquiry.doubts.append(place + ((cases and cases[-1].finding.reason) or unreached))

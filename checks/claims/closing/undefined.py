@@ -26,9 +26,9 @@ def undefined_paths(inquiry: Inquiry, closest: Settled | None) -> str:
                 gauge.wary = False
                 inquiry.doubts.insert(
                     0,
-                    f"an event is undefined (as 0/0 is) on paths of chance {share:.3g} at "
-                    f"n = {trial.n}, and counting them would break the claim; say what it means "
-                    "there, as with `V > 0 and …`",
+                    f"an event is undefined (as 0/0 is) or overflows on paths of chance "
+                    f"{share:.3g} at n = {trial.n}, and counting them would break the claim; say "
+                    "what it means there, as with `V > 0 and …`",
                 )
                 return ""
     share = chance(closest.trial) if closest else 0.0

@@ -27,7 +27,7 @@ from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
 from martingauge.checks.exhibits import Exhibit
 from martingauge.theory.classes import NoiseClass
 from martingauge.theory.errors import InputError
-from martingauge.theory.language import Apply, Name, Node, names, substitute
+from martingauge.theory.language import Apply, Node, names, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
@@ -90,6 +90,10 @@ class Method(ABC):
 
     def proves(self, point: Point, exact: ExactPoint) -> bool:
         return self.settle(point, exact, suspect=True).proves
+
+    @property
+    def chooses_scales(self) -> bool:
+        return self.stakes.free
 
     @property
     def caveat(self) -> str:
@@ -193,7 +197,7 @@ class Method(ABC):
         repeat: dict[str, str] = {}
         stop = self.problem.stop
         if self.noise is None:
-            stop = self.event_stop if stop == "any" else stop
+            stop = self.gauge.lone_event if stop == "any" else stop
             rule = f"the first step at which {text(self.tidy(stop, point))}" if stop else "T = n"
             return "the given process", "", rule, repeat
         noise = "chosen anew at each step" if law is None else str(self.tidy_law(law))
@@ -204,19 +208,11 @@ class Method(ABC):
         if stop is None or point["n"] == number(1):
             return noise, scale, "T = n", repeat
         if stop == "any":
-            stop = self.event_stop
+            stop = self.gauge.lone_event
         if stop is None:
             return noise, scale, WORST_STOP, repeat
         repeat["stop"] = text(self.tidy(stop, point))
         return noise, scale, f"the first step at which {repeat['stop']}", repeat
-
-    @cached_property
-    def event_stop(self) -> Node | None:
-        """For a bound on one chance, no stopping time beats the first time that the event holds."""
-        gauge = self.gauge
-        if gauge.events != (True,) or Name(gauge.slots[0]) not in (gauge.small, gauge.big):
-            return None
-        return gauge.payoffs[0] if gauge.probability else Apply("not", gauge.payoffs)
 
     def finding(
         self,

@@ -112,7 +112,9 @@ class Counts(Method):
         def paid(k: ex.Exact) -> list[ex.Exact]:
             return self.gauge.defined([pay({COUNT.name: k}) for pay in pays])
 
-        low, high = (0, n) if n <= ALL_COUNTS and not self.poisson else self._window(point)
+        beyond_floats = n <= 20 * ALL_COUNTS and self.estimate_at(point).open_ended.any()
+        whole = (n <= ALL_COUNTS or beyond_floats) and not self.poisson
+        low, high = (0, n) if whole else self._window(point)
         self.bench.require(100 * (high - low) * self.bulk)
         rows = [(k, chance) for k in range(low, high + 1) if not ex.surely_not(chance := mass(k))]
         outcomes = [(k, chance, paid(ex.rational(k))) for k, chance in rows]

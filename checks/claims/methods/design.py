@@ -14,15 +14,18 @@ from martingauge.checks.claims.numbers import ExactPoint, Point
 from martingauge.checks.montecarlo import Sample
 from martingauge.sim.martingale import LOG_WEIGHT, Martingale
 from martingauge.sim.tilting import ladder
-from martingauge.theory.language import Apply, Name, Node, names
+from martingauge.theory.language import Apply, Name, Node, names, substitute
 from martingauge.theory.language.floats import Array, evaluate
 from martingauge.theory.language.tree import Algebra, number, operations
-from martingauge.theory.laws import Law
+from martingauge.theory.laws import Law, formula
 from martingauge.theory.worst.rule import Rule
 
 COMPILING = 1.5e4  # rough microseconds for each operation of a process
 COMMON = 0.02  # a chance this large needs no tilt
-SUM, STUCK = "sum of draws", "no scale"  # two more states of the process
+#: More states of the process: Σ ζ, whether its interval of scales was ever empty, and whether a
+#: statistic has left the range of floats.
+SUM, STUCK, LOST = "sum of draws", "no scale", "out of range"
+OUT_OF_RANGE = formula("x != 0 and not 1e-250 < abs(x) < 1e250")
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,17 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Design:
-    """The process to draw. `steps` is how many a path takes on average, if fewer than n."""
+    """The process to draw. `steps` is how many a path takes on average, if fewer than n.
+
+    `steady` is the scale of the claim's own steps, where that is always the same.
+    """
 
     law: Law | None
     scale: Node | Rule
     stop: Node | None
     n: int
     payoffs: tuple[Node, ...]
-    steady: bool = False
+    steady: Node | None = None
     steps: float = math.inf
 
 
@@ -89,6 +95,10 @@ def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, 
     state = {
         name: (filled(start), filled(step)) for name, (start, step) in method.problem.state.items()
     }
+    lost: Node = Name(LOST)
+    for name in (*state, *(() if design.steady else ("M",))):
+        lost = Apply("max", (lost, substitute(OUT_OF_RANGE, {"x": Name(name)})))
+    state[LOST] = number(0), lost
     state[SUM] = number(0), Apply("+", (Name(SUM), Name("zeta")))
     if (no_scale := method.problem.no_scale) is not None:
         state[STUCK] = number(0), Apply("max", (Name(STUCK), filled(no_scale)))

@@ -60,7 +60,7 @@ class Draws(Method):
 
     def _design(self, point: ExactPoint, n: int, stop: Node | None) -> Design | None:
         laws = self.laws(point) if self.noise else (None,)
-        steady = is_steady(self.problem, self.stakes)
+        steady = self.stakes.options[0] if is_steady(self.problem, self.stakes) else None
         return (
             Design(laws[0], self.stakes.options[0], stop, n, self.gauge.payoffs, steady)
             if laws
@@ -132,7 +132,7 @@ class Draws(Method):
             errors = (earned / unit).std(axis=1) * unit[:, 0] / math.sqrt(shape[0])
         tightness = gauge.tightness(*gauge.sides(point, terms))
         best = int(np.nan_to_num(tightness, nan=-np.inf).argmax())
-        few = errors[:, [best]] * math.sqrt(FEWEST_HITS) > np.abs(earned).mean(axis=1)[:, [best]]
+        few = errors[:, [best]] * math.sqrt(FEWEST_HITS) >= np.abs(earned).mean(axis=1)[:, [best]]
         cost = 200 + pilot.weights.size * (0.002 * gauge.work + 0.002 * len(rules))
         return Estimate(terms[:, [best]], 2.5 * errors[:, [best]], few, cost), rules[best][0]
 
@@ -146,8 +146,8 @@ class Draws(Method):
                 payoffs[0] > math.inf,
             )
             return
-        if self.event_stop is not None:
-            yield self.event_stop, payoffs[0] == self.gauge.probability
+        if self.gauge.lone_event is not None:
+            yield self.gauge.lone_event, payoffs[0] == self.gauge.probability
             return
         yield None, payoffs[0] > math.inf
         weights = np.array([float(f"{weight:.3g}") for weight in weights])
@@ -185,7 +185,7 @@ class Draws(Method):
         design = self._design(exact, int(point["n"]), stop)
         assert design is not None
         finding = by_draws(self, point, exact, design, suspect)
-        if not self.may_stop or self.event_stop is not None:
+        if not self.may_stop or self.gauge.lone_event is not None:
             return finding
         rule = text(self.tidy(stop, exact)) if stop else f"T >= {design.n}"
         return replace(

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from flint import arb
 
+from martingauge.checks.claims.methods.audits import floats_fail, grows_far_out
 from martingauge.checks.claims.methods.balls import enclose_mean
 from martingauge.checks.claims.methods.base import Method
 from martingauge.checks.claims.methods.bench import OutOfReachError
 from martingauge.checks.claims.methods.design import Design, Experiment, martingale, tuned
-from martingauge.checks.claims.methods.integral import BY_SUM, summed
-from martingauge.checks.claims.methods.ranges import may_hide_mass, payoff_ranges
+from martingauge.checks.claims.methods.integral import has_known_sum, summed
+from martingauge.checks.claims.methods.ranges import payoff_ranges, tail_bound
 from martingauge.checks.claims.methods.results import POWER, Finding, enclosures
 from martingauge.checks.claims.numbers import ExactPoint, Point
 from martingauge.checks.montecarlo import Bound, Decision, Sizes, decide
@@ -30,6 +31,8 @@ from martingauge.theory.worst.rule import Rule
 
 STEPS = 2e8  # for one test at standard effort; a suspected violation gets five times as many
 HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
+OVERFLOW = "its numbers leave the range of floats on some paths; write it in logarithms"
+UNBOUNDED = "a mean is unbounded, and mass may lie where no draw fell; bound it, as with min(…)"
 DEPTH = 120.0  # tilts follow an unbounded mean out to paths of chance exp(-DEPTH)
 
 
@@ -43,7 +46,8 @@ def by_draws(
     gauge, bench, values = method.gauge, method.bench, method.numbers.values(exact)
     most = min(STEPS * bench.effort * (5 if suspect else 1) / min(design.n, design.steps), 4e6)
     process, watch = martingale(method, exact, design)
-    most /= method.bulk * (1 if watch is None else 4)
+    slow_draws = design.law is not None and design.law.name in ("student", "poisson", "erlang")
+    most /= method.bulk * (4 if watch is not None or slow_draws else 1)
     if most < 2000:
         raise OutOfReachError
     scale = None if isinstance(design.scale, Rule) else design.scale
@@ -69,12 +73,15 @@ def by_draws(
             math.inf if limit is None else limit,
             float(within.low),
             float(within.high),
+            tail=None
+            if event
+            else tail_bound(gauge, payoff, values, design.law, design.steady or scale),
             followed=task.tilted,
             margin=POWER * abs(limit - gauge.base) if limit else None,
             event=event,
         )
         for term, event in zip(parts, gauge.events, strict=True)
-        for _, within, _ in term
+        for payoff, within, _ in term
     ]
     least = most / 8 if limit is None else min(most, max(most / 40, 8000))
     chunk = int(np.clip(2e6 / min(design.n, design.steps), 50, 20_000))
@@ -90,8 +97,16 @@ def by_draws(
     remaining = iter(decisions)
     terms = [[(next(remaining), sign) for _, _, sign in term] for term in parts]
     finding = _finding(method, exact, design, terms, direct=limit is not None)
-    if finding.status == "held" and unbounded and _may_hide(method, point, values, design, terms):
-        return replace(finding, status="undecided", reason=HIDDEN)
+    if finding.status == "violated" and floats_fail(method, task, values):
+        return replace(finding, status="undecided", reason=OVERFLOW)
+    certain = all(decision.certain for decision in decisions)
+    if finding.status == "held" and not certain and design.law and scale is not None:
+        sizes_of_means = [
+            math.inf if event else max(decision.estimate for decision, _ in term)
+            for term, event in zip(terms, gauge.events, strict=True)
+        ]
+        if grows_far_out(method, design, scale, values, sizes_of_means, DEPTH):
+            return replace(finding, status="undecided", reason=HIDDEN)
     return finding
 
 
@@ -137,11 +152,12 @@ def _integrated(
 ) -> ex.Exact:
     """A term's rigorous enclosure, where it reads only a sum whose law is known; else None."""
     law, payoff = design.law, design.payoffs[place]
-    simple = names(payoff) - exact.keys() <= BY_SUM.keys() and design.steady and not design.stop
-    if not simple or law is None or not law.family.sum_of_n or law.family.lattice:
+    statistics = names(payoff) - exact.keys()
+    if law is None or design.steady is None or design.stop or isinstance(design.scale, Rule):
         return None
-    assert not isinstance(design.scale, Rule)
-    total, trees = summed(law, design.n, design.scale)
+    if not has_known_sum(law.name, statistics):
+        return None
+    total, trees = summed(law, design.n, design.steady, statistics)
     event, values = method.gauge.events[place], method.numbers.values(exact)
     return enclose_mean(method.numbers, substitute(payoff, trees), event, total, values, abs(size))
 
@@ -168,10 +184,17 @@ def _finding(
         holds = ex.surely_not(gauge.violated(likely)) or method.is_close(likely, size)
         status = "violated" if ex.surely(gauge.violated(sure)) else "held" if holds else "undecided"
         reasons = (
-            decision.reason for term in terms for decision, _ in term if decision.high == math.inf
+            decision.reason
+            for term in terms
+            for decision, _ in term
+            if decision.high == math.inf and decision.reason
         )
+        infinite = any(decision.high == math.inf for term in terms for decision, _ in term)
         reason = next(
-            reasons, f"{first.draws:,} paths cannot tell the two sides apart; try more effort"
+            reasons,
+            UNBOUNDED
+            if infinite
+            else f"{first.draws:,} paths cannot tell the sides apart; try more effort",
         )
         if status != "violated" and ex.surely(gauge.violated(likely)):
             status = "undecided"
@@ -180,7 +203,10 @@ def _finding(
         status, reason = "undecided", "the law could not be confirmed to lie in its class"
     errors = [sum(max(d.estimate - d.low, 2 * d.error) for d, _ in term) for term in terms]
     drawn = enclosures(map(_estimate, terms), errors)
-    shown = [x or y for x, y in zip(known, drawn, strict=True)]
+    shown = [
+        x or (y if math.isfinite(error) else _limits(term, certain=True))
+        for x, y, term, error in zip(known, drawn, terms, errors, strict=True)
+    ]
     law, scale, stop, repeat = method.words(exact, design.law)
     note = f"{first.draws:,} fresh paths"
     note += f", on {first.undefined:,} of which the event is undefined" if first.undefined else ""
@@ -195,22 +221,3 @@ def _finding(
         repeat=repeat,
         draws={"weighted_payoff": first.pilot[:10_000]},
     )
-
-
-def _may_hide(
-    method: Method,
-    point: Point,
-    values: Mapping[str, ex.Exact],
-    design: Design,
-    terms: Sequence[Term],
-) -> bool:
-    if design.law is None or not design.steady or isinstance(design.scale, Rule):
-        return False
-    scale = float(method.numbers(design.scale, point))
-    times = np.unique(np.rint(np.geomspace(1 if design.stop else design.n, design.n, 4)))
-    sizes = [
-        math.inf if event else max(decision.estimate for decision, _ in term)
-        for term, event in zip(terms, method.gauge.events, strict=True)
-    ]
-    moments = [(float(time), scale) for time in times]
-    return may_hide_mass(method.gauge, values, design.law, moments, math.sqrt(2 * DEPTH), sizes)

@@ -14,9 +14,10 @@ from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
 from martingauge.theory.language import Apply, Node, names, substitute
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import COMPARISONS, number, walk
-from martingauge.theory.laws import Law, formula
+from martingauge.theory.laws import FAMILIES, Law, formula, law_from
 
 BY_SUM = {"M": "s*z", "V": "T*s**2", "W": "T*s**2*variance", "T": "T"}
+BY_SQUARES = {"Q": "s**2*variance*(2*z + T)", **{name: BY_SUM[name] for name in "VWT"}}
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(4)
 MOST_KINKS = 12  # of one comparison, at one point
 ERROR = 2e-6
@@ -43,12 +44,26 @@ def _gaps(node: Node) -> list[Node]:
     return list(dict.fromkeys(reversed(found)))
 
 
-def summed(law: Law, n: int, scale: Node) -> tuple[Law, dict[str, Node]]:
-    """The law of the sum of n draws, and each statistic as a formula in that sum."""
-    total = law.formula(law.family.sum_of_n, n=number(n))
+def has_known_sum(family: str, statistics: frozenset[str]) -> bool:
+    """Whether, after n steady steps, the statistics are formulas in one draw of a known law."""
+    if family == "normal" and statistics <= BY_SQUARES.keys():
+        return True
+    known = FAMILIES[family]
+    return bool(known.sum_of_n) and not known.lattice and statistics <= BY_SUM.keys()
+
+
+def summed(
+    law: Law, n: int, scale: Node, statistics: frozenset[str]
+) -> tuple[Law, dict[str, Node]]:
+    """That law, and each statistic as a formula in its draw."""
+    if "Q" in statistics and n > 1:  # half a chi-square is a gamma variable
+        total: Node = Apply("erlang", (number(n / 2),))
+        sources = BY_SQUARES
+    else:
+        total, sources = law.formula(law.family.sum_of_n, n=number(n)), {**BY_SUM, "Q": "(s*z)**2"}
     given = {"s": scale, "z": NOISE, "T": number(n), "variance": law.variance}
-    assert isinstance(total, Apply)
-    return Law(total.op, total.args), {k: substitute(formula(x), given) for k, x in BY_SUM.items()}
+    trees = {name: substitute(formula(source), given) for name, source in sources.items()}
+    return law_from(total), trees
 
 
 class Integral(Method):
@@ -59,7 +74,7 @@ class Integral(Method):
         """The law to integrate over, and each statistic as a formula in its draw."""
         scale = self.stakes.options[0]
         if n > 1:
-            return summed(law, n, scale)
+            return summed(law, n, scale, self.problem.statistics)
         dynamics = states.dynamics(self.problem, *self.gauge.payoffs, scale)
         starts = {name: start for name, (start, _) in dynamics.items()}
         step = {

@@ -133,16 +133,20 @@ class Steady(Solver):
         rule, share = rules[-1]
         levels = len(rule.lattice.variances) - 1
         in_blocks = law.name == "normal" and n > 20 * levels and (share > 0.3 or n > 1e5)
-        if (self.event_stop or not self.may_stop) and not in_blocks:
+        if (self.gauge.lone_event or not self.may_stop) and not in_blocks:
             yield (
-                Design(law, scale, self.event_stop if self.may_stop else None, n, payoffs, True),
+                Design(
+                    law, scale, self.gauge.lone_event if self.may_stop else None, n, payoffs, scale
+                ),
                 "",
             )
         elif levels == n or law.name == "normal":  # a block of normal steps is one normal step
             clock = {"T": Apply("/", (Name("V"), Apply("**", (scale, number(2)))))}
-            stop = self.event_stop and substitute(self.event_stop, clock)
+            stop = self.gauge.lone_event and substitute(self.gauge.lone_event, clock)
             looks = f", with a look after only {levels:,} of the steps" * (levels < n)
-            design = Design(law, rule, stop, levels, tuple(substitute(x, clock) for x in payoffs))
+            design = Design(
+                law, rule, stop, levels, tuple(substitute(x, clock) for x in payoffs), scale
+            )
             yield design, f"{self._scale(point):g}{looks}"
 
     def in_log_time(self, point: Point, law: Law, length: float) -> Plan:
@@ -159,6 +163,10 @@ class Free(Solver):
             x.value for payoff in self.gauge.payoffs for x in walk(payoff) if isinstance(x, Number)
         )
         self.constants = [float(x) for x in numbers if x < 10**9]
+
+    @property
+    def chooses_scales(self) -> bool:
+        return True
 
     def _window(self, point: Point, law: Law) -> tuple[float, float]:
         sizes = [
@@ -233,14 +241,14 @@ class Free(Solver):
             if share > 0.6:
                 yield self._table(law, rule), _strides(rule)
         lattice = rules[-1][0].lattice
-        if self.event_stop and self._may_approach(point) and self.level(point) >= 1e-3:
+        if self.gauge.lone_event and self._may_approach(point) and self.level(point) >= 1e-3:
             words = "√V/4, cut to a third for each of four ever nearer approaches to the event"
-            yield self._approach(law, lattice, self.event_stop), words
+            yield self._approach(law, lattice, self.gauge.lone_event), words
         yield self._table(law, rules[-1][0]), _strides(rules[-1][0])
 
     def _table(self, law: Law, rule: Rule) -> Design:
         return Design(
-            law, rule, self.event_stop, len(rule.lattice.variances) - 1, self.gauge.payoffs
+            law, rule, self.gauge.lone_event, len(rule.lattice.variances) - 1, self.gauge.payoffs
         )
 
     def _approach(self, law: Law, lattice: Lattice, event: Node) -> Design:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from flint import arb
@@ -12,9 +13,9 @@ from flint import arb
 from martingauge.checks.claims.gauge import Gauge
 from martingauge.checks.claims.methods import states
 from martingauge.checks.claims.methods.tails import hides_mass
-from martingauge.theory.language import Node, spans, substitute
+from martingauge.theory.language import Node, names, spans, substitute
 from martingauge.theory.language import exact as ex
-from martingauge.theory.language.floats import evaluate
+from martingauge.theory.language.floats import Array, evaluate
 from martingauge.theory.language.spans import EVERYTHING, INF, ZERO, Span
 from martingauge.theory.laws import Law, formula
 
@@ -89,6 +90,14 @@ class Tail:
             return -math.inf
         return float(np.nanmin(steps * self.log_mgf - self.tilts * total, initial=0.0))
 
+    def log_chance_with_any_signs(self, steps: float, total: float) -> float:
+        """The same for ±`total`, when each draw is multiplied by a predictable number in [-1, 1]."""
+        if total > steps * max(-self.low, self.high):
+            return -math.inf
+        worse = np.maximum(*np.split(self.log_mgf, 2))
+        exponents = steps * worse - np.split(self.tilts, 2)[1] * total
+        return math.log(2) + float(np.nanmin(exponents, initial=0.0))
+
 
 tail_of = lru_cache(maxsize=64)(Tail)
 
@@ -131,3 +140,44 @@ def may_hide_mass(
     return any(
         hides(x, size + 1e-300, *at) for x, size in pairs if size < math.inf for at in moments
     )
+
+
+def tail_bound(
+    gauge: Gauge, payoff: Node, values: Mapping[str, ex.Exact], law: Law | None, scale: Node | None
+) -> Callable[[Array], Array] | None:
+    """A bound on E max(payoff - x, 0) at each x, under a bounded scale and any stopping time.
+
+    The largest |M| falls in one of a ladder of rings. Each has Chernoff's bound on its chance, and
+    a span's bound on the payoff. The rings go out a million standard deviations; if the last one
+    still counts, there is no bound.
+    """
+    if law is None or scale is None or not gauge.problem.statistics <= BY_DISTANCE:
+        return None
+    tail, algebra = tail_of(law), gauge.numbers.exact
+    anything = dict.fromkeys(names(scale), EVERYTHING)
+    sizes = spans.magnitude(_span(algebra.evaluate(scale, {**anything, **values})))
+    n, stake = ex.to_float(values["n"]), float(sizes.high)
+    if not 0 < tail.variance * stake < math.inf:
+        return None
+    steps = spans.hull(arb(n if gauge.problem.stop is None else 1), arb(n))
+    v = spans.multiply(steps, spans.integer_power(sizes, 2))
+    known = {"T": steps, "V": v, "W": spans.multiply(v, spans.hull(arb(tail.variance)))}
+    pay = algebra.function(payoff, {**values, **known})
+    rings = math.sqrt(n * tail.variance) * np.array(
+        [*np.arange(0, 12, 0.25), *np.geomspace(12, 1e6, 60)]
+    )
+    chances, tops = [], []
+    for inner, outer in pairwise(rings):
+        far = spans.hull(ZERO, arb(stake * outer))
+        squares = spans.multiply(spans.integer_power(far, 2), spans.hull(arb(4 * n)))
+        top = _span(
+            pay({"M": Span(-far.high, far.high), "Mmax": far, "Mabs": far, "Q": squares})
+        ).high
+        logged = tail.log_chance_with_any_signs(n, inner)
+        if top > 1e250 and not (logged == -math.inf or top.log() + logged < -600):
+            return None
+        chances.append(min(math.exp(logged), 1.0) + 1e-300 * (top < 1e250))
+        tops.append(min(float(top), 1e250))
+    if chances[-1] > 1e-299:
+        return None
+    return lambda level: np.maximum(np.array(tops) - level[:, None], 0.0) @ chances + 1e-250

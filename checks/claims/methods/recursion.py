@@ -193,7 +193,7 @@ class Recursion(Method):
         if "M" not in graph.statistics or not (self.may_stop or self.stop):
             return []
         # The rule also stops where the event is out of reach, which is not worth showing.
-        event = self.event_stop if self.may_stop else None
+        event = self.gauge.lone_event if self.may_stop else None
         matters = (
             self.numbers(event or number(1), {**point, **graph.statistics}) + np.zeros(graph.size)
             == 1

@@ -9,14 +9,15 @@ from typing import Literal
 from martingauge.checks.claims.methods.members import Knob
 from martingauge.checks.claims.problem import Interval, Parameter, Problem
 from martingauge.theory.language import Apply, Name, Node, names, substitute
-from martingauge.theory.language.tree import number
+from martingauge.theory.language.tree import number, operations
 from martingauge.theory.laws import formula
 
-ZERO, OO = number(0), Apply("oo")
+ZERO, OO, STARTED = number(0), Apply("oo"), formula("T > 0")
 KNOB_RANGES = {
     "u": Interval(ZERO, OO, True, True),
     "r": Interval(ZERO, number(4), True),
     "w": Interval(Apply("neg", (OO,)), OO, True, True),
+    "part": Interval(ZERO, number(1)),
     "k": Interval(number(1), Name("n")),
     **dict.fromkeys(("w1", "w2", "w3", "w4"), Interval(number(-1), number(1))),
 }
@@ -34,6 +35,7 @@ MENUS = {
     ("0", "u", "u + abs(M)", "u + 3*abs(M)"): 10,
 }
 #: Rules that look at the past, for simulation.
+SWITCHES = ("M < w*sqrt(n)", "M > w*sqrt(n)")  # between the ends of an interval
 ADAPTIVE = ("u*(1 + (w - 1)*(M < 0))", "r*sqrt(u + V)/4")
 
 
@@ -67,7 +69,10 @@ def _stakes(sources: tuple[str, ...], longest: float = math.inf) -> Stakes:
     knobs = {name: Name(f"scale {name}") for name in used}
     return Stakes(
         tuple(substitute(formula(source), knobs) for source in sources),
-        tuple(Knob(Parameter(knobs[k].name, (), KNOB_RANGES[k], k == "k")) for k in used),
+        tuple(
+            Knob(Parameter(knobs[k].name, (), KNOB_RANGES[k], k == "k"), 1 if k == "part" else 0.5)
+            for k in used
+        ),
         longest,
     )
 
@@ -91,33 +96,59 @@ def _within(stakes: Stakes, interval: Interval) -> Stakes:
     return Stakes(tuple(options), stakes.knobs, stakes.longest)
 
 
-def scale_rules(problem: Problem, symmetric: bool, simulated: bool = False) -> list[Stakes]:
-    """Simplest first. Under `symmetric` noise the sign of a scale makes no difference."""
+def _is_signed(problem: Problem, symmetric: bool) -> bool:
+    """Under `symmetric` noise the sign of a scale makes no difference, unless ζ itself is read."""
+    return not symmetric or bool(problem.state) or "last" in problem.statistics
+
+
+def _steady_rules(problem: Problem, symmetric: bool) -> list[Stakes]:
+    """One size throughout, or one place between the ends of the interval."""
     scale = problem.scale
     if not isinstance(scale, Interval | str):
         return [Stakes((scale,))]
-    signed = not symmetric or bool(problem.state) or "last" in problem.statistics
-    steady = [_stakes(("u",)), *([_stakes(("-u",))] if signed else [])]
+    steady = [_stakes(("u",)), *[_stakes(("-u",))] * _is_signed(problem, symmetric)]
     if not isinstance(scale, Interval):
-        if simulated:
-            return [*steady, _stakes((next(iter(SEQUENCES)),))]
-        return steady + [_stakes((source,), longest) for source, longest in SEQUENCES.items()]
-    if simulated:
-        rules = steady + [_stakes((source,)) for source in ADAPTIVE]
-    else:
-        rules = steady + [
-            _stakes((*menu, *(f"-({option})" for option in menu[1:] if signed)), longest)
-            for menu, longest in MENUS.items()
-        ]
-    rules = [_within(rule, scale) for rule in rules]
-    low, high = _ends(scale)
-    if low and high:
-        part = Knob(Parameter("scale part", interval=Interval(ZERO, number(1))), 1.0)
-        values = {"low": low, "high": high, "part": Name(part.parameter.name)}
-        between = substitute(formula("low + part*(high - low)"), values)
-        rules[: len(steady)] = [Stakes((between,), (part,))]
-        if not simulated:
-            zero = _within(Stakes((ZERO,)), scale).options[0]
-            middle = substitute(formula("(low + high)/2"), values)
-            rules.insert(1, Stakes(tuple(dict.fromkeys((low, zero, middle, high)))))
+        return steady
+    if all(_ends(scale)):
+        return [_between(_stakes(("part",)), scale)]
+    return [_within(rule, scale) for rule in steady]
+
+
+def _between(stakes: Stakes, interval: Interval) -> Stakes:
+    """Read each option as a share of the way from the interval's lower end to its upper end."""
+    ends = {name: end for name, end in zip(("low", "high"), _ends(interval), strict=True) if end}
+    place = formula("low + share*(high - low)")
+    options = (substitute(place, {**ends, "share": share}) for share in stakes.options)
+    return Stakes(tuple(options), stakes.knobs, stakes.longest)
+
+
+def scale_rules(problem: Problem, symmetric: bool) -> list[Stakes]:
+    """The rules for the exact methods, simplest first."""
+    scale, rules = problem.scale, _steady_rules(problem, symmetric)
+    if scale == "fixed":
+        return rules + [_stakes((source,), longest) for source, longest in SEQUENCES.items()]
+    if not isinstance(scale, Interval):
+        return rules
+    if all(_ends(scale)):
+        spread = _between(_stakes(("0", "1/2", "1")), scale).options
+        least = _within(Stakes((ZERO,)), scale).options
+        rules.append(Stakes(spread + least * (scale.low != ZERO)))
+    for menu, longest in MENUS.items():
+        mirrored = (f"-({option})" for option in menu[1:] if _is_signed(problem, symmetric))
+        rules.append(_within(_stakes((*menu, *mirrored), longest), scale))
     return rules
+
+
+def simulated_rules(problem: Problem, symmetric: bool, event: Node | None) -> list[Stakes]:
+    """The rules for draws. With an `event`, one stakes the least for as long as it holds."""
+    scale, rules = problem.scale, _steady_rules(problem, symmetric)
+    if scale == "fixed":
+        return [*rules, _stakes((next(iter(SEQUENCES)),))]
+    if not isinstance(scale, Interval):
+        return rules
+    if not all(_ends(scale)):
+        return rules + [_within(_stakes((source,)), scale) for source in ADAPTIVE]
+    switches = [_stakes((source,)) for source in SWITCHES]
+    if event is not None and not operations(event) & problem.functions.keys():
+        switches.insert(0, Stakes((Apply("not", (Apply("and", (STARTED, event)),)),)))
+    return rules + [_between(rule, scale) for rule in switches]

@@ -78,7 +78,7 @@ class Solver(Method):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.may_stop = self.problem.stop == "any"
-        self.crossing = self.gauge.probability and self.event_stop is not None
+        self.crossing = self.gauge.probability and self.gauge.lone_event is not None
         self.rough = bool(operations(*self.gauge.payoffs) & {*COMPARISONS, "floor", "ceil"})
 
     @abstractmethod

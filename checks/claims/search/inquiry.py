@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -56,14 +57,24 @@ class Inquiry:
     def of(self, noise: Noise | None) -> list[Search]:
         return [search for search in self.searches if search.method.noise == noise]
 
+    @cached_property
+    def center(self) -> ExactPoint:
+        return {name: number(float(x[0])) for name, x in self.domain.sample(20_000).items()}
+
+    def rigorous_methods(self) -> Iterator[Method]:
+        for noise in self.gauge.problem.noises:
+            yield from plan.rigorous_methods(self.gauge, noise, self.center, self.bench)
+
     def search(self) -> None:
         """Raises `Refuted` as soon as a violation is confirmed."""
-        gauge, bench, noises = self.gauge, self.bench, self.gauge.problem.noises
-        center = {name: number(float(x[0])) for name, x in self.domain.sample(20_000).items()}
-        most = self.domain.horizons[1]
-        self.stage(
-            m for noise in noises for m in plan.rigorous_methods(gauge, noise, center, bench)
+        gauge, bench, noises, center = (
+            self.gauge,
+            self.bench,
+            self.gauge.problem.noises,
+            self.center,
         )
+        most = self.domain.horizons[1]
+        self.stage(self.rigorous_methods())
         self.stage(
             m
             for x in noises

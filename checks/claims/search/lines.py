@@ -19,7 +19,7 @@ from martingauge.checks.claims.domain import FEW_INTEGERS, quasi_random
 from martingauge.checks.claims.methods.base import Method
 from martingauge.checks.claims.methods.bench import OutOfReachError
 from martingauge.checks.claims.search.record import Record
-from martingauge.checks.claims.search.scan import VIEWS, Scan, Trial, evaluate
+from martingauge.checks.claims.search.scan import IN_THE_TAIL, TAIL, VIEWS, Scan, Trial, evaluate
 from martingauge.theory.language import names
 from martingauge.theory.language.floats import Array
 
@@ -62,6 +62,7 @@ class Search:
         self.axis = max(reversed(own or self.moving), key=fitness, default=None)
         if self.axis is not None and axes[self.axis].interval is None:
             self.axis = max(reversed(self.moving), key=fitness)
+        self.knobs = [place for place in self.moving if place not in own]
         self.outer = [place for place in self.moving if place != self.axis]
 
     def scan(self, t: Array, pins: Mapping[str, float | Array]) -> Scan:
@@ -125,6 +126,8 @@ class Search:
                 for merit in (hopes, np.maximum(scores[1:], scores[:-1])):
                     order = np.argsort(-np.where(room, merit, -np.inf), kind="stable")
                     chosen |= {int(i) for i in order[: (most + 2) // 3] if room[i]}
+            if view == IN_THE_TAIL and self.method.gauge.probability:
+                chosen |= {int(i) for i in np.flatnonzero(wide & np.diff(scan.big <= TAIL))[:1]}
             edges = np.flatnonzero(wide & np.diff(np.isfinite(scores)))  # of the domain or the view
             chosen |= {int(i) for i in edges[:1] if max(scores[i : i + 2]) > scores.max() / 4}
         parts = np.array([0.25, 0.5, 0.75] if self.method.jumps else [0.5])
@@ -202,6 +205,9 @@ class Search:
         start = self.spent
         rounds = 4 if self.method.jumps else 2
         try:
+            if self.axis in self.knobs:  # with no threshold to move, each knob may meet a jump
+                for axis in (axis for axis in self.knobs if axis != self.axis):
+                    self.line(self.start, {"n": n}, axis, rounds, budget)
             for t, needed in self._designs(offset):
                 if self.spent - start > budget * (30 if needed else 1) + 1:
                     break

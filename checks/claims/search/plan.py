@@ -12,7 +12,7 @@ from martingauge.checks.claims.methods.base import Method
 from martingauge.checks.claims.methods.bench import Bench
 from martingauge.checks.claims.methods.counts import Counts, statistics_of
 from martingauge.checks.claims.methods.hardest import Hardest
-from martingauge.checks.claims.methods.integral import BY_SUM, Integral
+from martingauge.checks.claims.methods.integral import BY_SUM, Integral, has_known_sum
 from martingauge.checks.claims.methods.members import Member, Noise, members
 from martingauge.checks.claims.methods.recursion import Recursion
 from martingauge.checks.claims.methods.scales import (
@@ -20,6 +20,7 @@ from martingauge.checks.claims.methods.scales import (
     allows_every_size,
     is_steady,
     scale_rules,
+    simulated_rules,
 )
 from martingauge.checks.claims.numbers import ExactPoint
 from martingauge.checks.claims.problem import Interval
@@ -27,11 +28,11 @@ from martingauge.checks.claims.reading import ALL_REALS
 from martingauge.checks.claims.search.lines import LONGEST, Search
 from martingauge.theory.classes import NoiseClass
 from martingauge.theory.language.tree import number
-from martingauge.theory.laws import FAMILIES
 
 NO_MEMBER = Member(lambda _: ())
 UNIT = Stakes((number(1),))
 SIDE_HORIZON = 200  # for the laws and scales that are tried beside the main one
+ENOUGH_ADAPTED = 30  # steps of an exact choice of scales that make simulated rules needless
 FEWEST_LEVELS = 8
 BLOCKS_FROM = 5000
 
@@ -65,7 +66,7 @@ def rigorous_methods(
                 and not stakes.free
                 and (steady or place == 0)
             ):
-                summed = FAMILIES[member.family].sum_of_n and problem.statistics <= BY_SUM.keys()
+                summed = has_known_sum(member.family, problem.statistics)
                 yield Integral(*given, longest if summed and at_the_end else 1, bench)
     if isinstance(noise, NoiseClass) and gauge.affine and "W" not in problem.statistics:
         stakes = scale_rules(problem, noise.symmetric)[0]
@@ -127,6 +128,25 @@ def solver_methods(
                 yield Steady(gauge, noise, member, stakes, int(shortest), math.inf, bench)
 
 
+def _first_gap(
+    own: Sequence[Search], member: Member, longest: float, listed: Sequence[int]
+) -> int | None:
+    """The first horizon from which a member is left to the draws, if there is one."""
+    if listed:
+        covered = {n for s in own for _, n in s.record.best}
+        covered |= {x.n for s in own if s.method.name == "exact" for x in s.record.unclear}
+        return min((n for n in listed if n not in covered), default=None)
+    exactly = _reached([s for s in own if s.method.name != "numeric"], member)
+    reached = exactly if member.family == "poisson" else _reached(own, member)
+    return int(exactly) + 1 if reached < longest / 2 else None
+
+
+def _adapted_until(own: Sequence[Search]) -> float:
+    """The longest horizon at which the scales were chosen from the past."""
+    free = [s for s in own if s.method.chooses_scales and s.method.member.principal]
+    return max((s.record.longest for s in free), default=1) or 1
+
+
 def simulation_methods(
     gauge: Gauge,
     noise: Noise | None,
@@ -139,25 +159,18 @@ def simulation_methods(
     least, most, listed = domain.horizons
     longest = most if listed else max(min(most, 1000 * max(bench.effort, 0.5)), least)
     wanted: list[tuple[Member, Stakes, float]] = [] if noise else [(NO_MEMBER, UNIT, 0)]
-    solved = {
-        s.method.member.family for s in earlier if s.method.name == "numeric" and s.record.tried
-    }
     for member in _principal(noise, center) if noise else ():
         own = [s for s in earlier if s.method.member.family == member.family]
-        covered = {n for s in own for _, n in s.record.best}
-        covered |= {x.n for s in own if s.method.name == "exact" for x in s.record.unclear}
-        reached = _reached(earlier, member)
-        exactly = _reached([s for s in earlier if s.method.name != "numeric"], member)
-        gap = min((n for n in listed if n not in covered), default=None)
-        if not listed and (
-            reached < longest / 2 or (exactly < longest / 2 and member.family == "poisson")
-        ):
-            gap = int(exactly) + 1
-        for stakes in scale_rules(gauge.problem, member.symmetric, simulated=True):
-            scale = gauge.problem.scale
-            untried = scale != "fixed" and allows_every_size(scale) and member.family not in solved
-            if gap is not None or (untried and not is_steady(gauge.problem, stakes) and most > 12):
-                wanted.append((member, stakes, 12 if gap is None else gap - 1))
+        gap = _first_gap(own, member, longest, listed)
+        adapted = _adapted_until(own)
+        for stakes in simulated_rules(gauge.problem, member.symmetric, gauge.lone_event):
+            adapts = isinstance(gauge.problem.scale, Interval) and not is_steady(
+                gauge.problem, stakes
+            )
+            if adapts and adapted < min(longest, ENOUGH_ADAPTED):
+                wanted.append((member, stakes, adapted))
+            elif gap is not None:
+                wanted.append((member, stakes, gap - 1))
     for member, stakes, done in wanted:
         from martingauge.checks.claims.methods.draws import Draws
 

@@ -34,13 +34,14 @@ class Record:
     def keep(self, scan: Scan, listed: Sequence[str]) -> Scan:
         known = np.isfinite(scan.scores[0]) | (scan.scores[0] > 0)
         self.tried += int((known & scan.held).sum())
-        self.passed_over += int(
-            (scan.unclear & (abs(scan.big - scan.method.gauge.base) > 1e-9)).sum()
-        )
+        missed = scan.unclear & (abs(scan.big - scan.method.gauge.base) > 1e-9)
+        self.passed_over += int(missed.sum())
         if scan.suspect.any():
             self.suspects.append(scan.trial(int(np.where(scan.suspect, scan.promise, -1).argmax())))
-        if scan.unclear.any() and len(self.unclear) < 50:
-            self.unclear.append(scan.trial(int(scan.unclear.argmax())))
+        if scan.unclear.any():
+            alarm = np.where(scan.small > 2 * scan.big, scan.small, 0.0)
+            central = -abs(scan.t - 0.5).sum(axis=1)
+            self.unclear.append(scan.trial(int(np.lexsort((central, alarm, scan.unclear))[-1])))
         if not known.any():
             return scan
         n = int(scan.batch["n"][known.argmax()])

@@ -109,7 +109,7 @@ def _away_from_one(gauge: Gauge, pairs: list[tuple[Settled, Case]]) -> tuple[Set
 
 def _closeness(settled: Settled, case: Case) -> tuple[bool, float]:
     """Sides that are both 0, or both 1 for a bound 1 + c, are equal and yet show nothing."""
-    return settled.trial.scores[0] > 0, round(case.tightness or 0, 3)
+    return settled.trial.scores[0] > 0, float(f"{case.tightness or 0:.3g}")
 
 
 def _extent(inquiry: Inquiry, proved: int) -> str:
@@ -125,6 +125,12 @@ def _extent(inquiry: Inquiry, proved: int) -> str:
     extent = f"all {tried:,} cases" if tried > 3 else "every case"
     sentences = [f"Held in {extent} tried, with n up to {listing(dict.fromkeys(horizons))}."]
     sentences += dict.fromkeys(s.method.caveat for s in searches if s.record.tried)
-    if any(s.record.passed_over for s in searches if s.method.name != "monte-carlo"):
+    missed = [s for s in searches if s.record.passed_over or (s.method.costly and s.record.unclear)]
+    least = [s.record.least_bound for s in missed if s.method.costly and s.record.best]
+    if least and inquiry.gauge.probability:
+        sentences.append(
+            f"At the longer horizons, bounds under {max(least):.1g} were out of reach."
+        )
+    elif missed:
         sentences.append("Some others, too far out in a tail, were passed over.")
     return " ".join(filter(None, sentences))
