@@ -26,6 +26,10 @@ PYTENSOR_LOCK = threading.RLock()
 _loaded: dict[str, Callable[..., None]] = {}
 
 
+class UntranslatableError(Exception):
+    """The graph holds something that a scalar loop cannot do."""
+
+
 def _select(context: Any, condition: Any, first: Any, second: Any) -> Any:
     """`first if condition else second` with no branch, which numba compiles far more quickly."""
     common = context.unify_types(first, second)

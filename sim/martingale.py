@@ -100,9 +100,7 @@ class Martingale(Drawable):
 
     def process(self, n: int) -> Process:
         law = self._law(n)
-        if law is None and any(self.tilts):
-            raise InputError("only a named law can be tilted, not a PyMC distribution.")
-        noise = noise_lines(law, self.tilts) if law else Process((), (("zeta", Given(self.noise)),))
+        noise = noise_lines(law, self.tilts) if law else self._users_noise()
         steps = {name: formula(source) for name, source in STEPS.items()}
         if law and (law.atoms or law.family.lattice):
             steps["M"] = careful(steps["M"])  # so that a sum which cancels is exactly 0
@@ -122,6 +120,14 @@ class Martingale(Drawable):
         if isinstance(self.scale, Rule):
             process = table.with_stop(process)
         return process if self.stop is None else process.then(stop=self._formula(self.stop, "stop"))
+
+    def _users_noise(self) -> Process:
+        from martingauge.sim.models.centring import require_centred
+
+        if any(self.tilts):
+            raise InputError("only a named law can be tilted, not a PyMC distribution.")
+        require_centred(self.noise)
+        return Process(step=(("zeta", Given(self.noise)),))
 
     def _with_states(self, process: Process, steps: Mapping[str, Node]) -> Process:
         """The user's steps all read the values from before the step, so they are kept aside."""

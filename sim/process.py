@@ -126,7 +126,11 @@ class Process(Drawable):
 
             return source(lifted._step_model(n), names, [*lifted.params, *lifted.tables])
 
-        loop = kernels.load(repr((lifted.start, lifted.step, lifted.stop, shapes, names)), write)
+        structure = repr((lifted.start, lifted.step, lifted.stop, shapes, names))
+        try:
+            loop = kernels.load(structure, write)
+        except kernels.UntranslatableError:
+            return process._step_model(n).prepare(n, names)
         data = [np.array([*lifted.params.values()], dtype=float), *lifted.tables.values()]
         return lambda rng, size, whole: kernels.run(loop, data, rng, (size, n), names, whole)
 

@@ -15,7 +15,7 @@ from martingauge.sim.models.graph import is_random
 from martingauge.sim.models.operations import PYTENSOR
 from martingauge.sim.process import Draw, Given, Line, Process
 from martingauge.sim.steps import StepModel, Values
-from martingauge.theory.errors import InputError
+from martingauge.theory.errors import InputError, nearest
 from martingauge.theory.language import Node
 
 
@@ -31,7 +31,7 @@ def step_model(process: Process, n: int) -> StepModel:
                 value = _registered_copy(name, line.variable)
             elif isinstance(line, Draw):
                 arguments = {key: compute(node, values) for key, node in line.arguments}
-                value = getattr(pm, line.distribution)(name, **arguments)
+                value = _distribution(line.distribution)(name, **arguments)
             else:
                 value = compute(line, values)
             values[name] = value.astype("float64")
@@ -43,12 +43,20 @@ def step_model(process: Process, n: int) -> StepModel:
     return StepModel(start, step, stop, {**numbers, **process.tables})
 
 
+def _distribution(name: str) -> Any:
+    if name not in pm.distributions.__all__:
+        raise InputError(
+            f"PyMC has no distribution {name!r}.{nearest(name, pm.distributions.__all__)}"
+        )
+    return getattr(pm, name)
+
+
 def _look_up(table: Any, index: Any) -> Any:
     return table[index.astype("int64")].astype("float64")
 
 
-def _registered_copy(name: str, variable: Any) -> Any:
-    """An independent copy of a `.dist()` or of an expression in such, as part of the model."""
+def streams_of(variable: Any) -> list[Any]:
+    """The random streams that a user's noise draws from. It must be a random scalar."""
     streams = [
         part
         for part in (ancestors([variable]) if hasattr(variable, "owner") else ())
@@ -56,7 +64,12 @@ def _registered_copy(name: str, variable: Any) -> Any:
     ]
     if not streams or variable.ndim:
         raise InputError("noise must be a law, or a scalar PyMC one such as pm.Logistic.dist().")
-    fresh = {stream: pytensor.shared(np.random.default_rng()) for stream in streams}
+    return streams
+
+
+def _registered_copy(name: str, variable: Any) -> Any:
+    """An independent copy of a `.dist()` or of an expression in such, as part of the model."""
+    fresh = {stream: pytensor.shared(np.random.default_rng()) for stream in streams_of(variable)}
     copy = graph_replace(variable, fresh)
     # What feeds a composite distribution, such as a mixture's components, is a part of it.
     parts = [part for part in ancestors([copy]) if is_random(part)]

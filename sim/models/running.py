@@ -12,7 +12,7 @@ from pytensor.tensor import TensorConstant, TensorType
 from martingauge.sim import kernels
 from martingauge.sim.models.batched import Batched
 from martingauge.sim.models.graph import StepGraph, data, trace
-from martingauge.sim.models.translate import UntranslatableError, translate
+from martingauge.sim.models.translate import translate
 from martingauge.sim.steps import Runner, StepModel
 
 
@@ -37,7 +37,7 @@ def runner(definition: StepModel, n: int, names: Sequence[str]) -> Runner:
     ]
     try:
         text = translate(graph, names, inputs)
-    except UntranslatableError:
+    except kernels.UntranslatableError:
         return Batched(graph, n, names)
     values = [x.data if isinstance(x, TensorConstant) else x.get_value() for x in inputs]
     constants = np.array([value for value in values if not np.ndim(value)], dtype=float)

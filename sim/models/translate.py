@@ -15,6 +15,7 @@ from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.subtensor import Subtensor
 
+from martingauge.sim.kernels import UntranslatableError
 from martingauge.sim.models.graph import StepGraph
 
 INFIX = {"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "AND": "&", "OR": "|"}
@@ -80,10 +81,6 @@ def loop(rng, n, whole, out, constants{tables}):
             {record_again}
             time += 1
 """
-
-
-class UntranslatableError(Exception):
-    """The graph holds something that a scalar loop cannot do."""
 
 
 class _Writer:

@@ -15,6 +15,7 @@ from martingauge.sim import covariates, rules
 from martingauge.sim.executor import Executor
 from martingauge.sim.martingale import Martingale
 from martingauge.sim.models.running import source
+from martingauge.sim.process import Draw, Process
 from martingauge.sim.steps import StepModel
 from martingauge.theory.errors import InputError
 from martingauge.theory.laws import law
@@ -209,6 +210,44 @@ def test_the_full_model_keeps_several_vector_states_apart():
 def test_a_vector_of_noise_is_refused():
     with pytest.raises(InputError, match="scalar"):
         Martingale(pm.Normal.dist(shape=2)).draw(rng(), 1, 1, ["M"])
+
+
+@pytest.mark.parametrize(
+    ("noise", "message"),
+    [
+        (pm.Gamma.dist(2, 1), "its mean is 2,"),
+        (pm.Gamma.dist(2, 1) - 1.999, "its mean is 0.001,"),
+        (1e-12 * (pm.Poisson.dist(3) - pm.Exponential.dist(1)) / 2, "its mean is 1e-12,"),
+        (-pm.Bernoulli.dist(1e-9), "its mean is -1e-09,"),
+        (pm.Cauchy.dist(0, 1), "no finite mean"),
+        (abs(pm.Normal.dist()), "its mean is about 0.(79|80)"),
+    ],
+)
+def test_noise_that_is_not_centred_is_refused(noise, message):
+    with pytest.raises(InputError, match=message):
+        Martingale(noise).process(1)
+
+
+def test_centred_noise_is_accepted_however_skewed():
+    for noise in (pm.Bernoulli.dist(1e-9) - 1e-9, pm.LogNormal.dist(0, 6) - np.exp(18)):
+        assert "M" in Martingale(noise).process(1).outputs
+
+
+def test_a_misspelt_distribution_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'Normal'"):
+        Process.of(step={"X": Draw.of("Nromal")}).draw(rng(), 1, 1, ["X"])
+
+
+@pytest.mark.slow
+def test_a_process_with_any_other_distribution_runs_in_batches():
+    process = Process.of(
+        start={"X": "0"},
+        step={"k": Draw.of("Binomial", n="2", p="p"), "X": "X + steps(k)"},
+        stop="T >= 8",
+        params={"p": 0.5},
+        tables={"steps": np.array([-1.0, 0.0, 1.0])},
+    )
+    assert_normal_like(process.draw(rng(), 40_000, 10, ["X"])["X"], 4)
 
 
 SCRIPT = """
