@@ -15,7 +15,7 @@ from scipy import integrate, special, stats
 
 from martingauge.theory.errors import InputError
 from martingauge.theory.language.floats import evaluate
-from martingauge.theory.laws import law
+from martingauge.theory.laws import FAMILIES, law
 from martingauge.theory.paper import coupling, lemma2, moments, rates, tails, theorem2
 from martingauge.theory.paper.derivation import same
 from martingauge.theory.paper.rates import Rates
@@ -119,6 +119,13 @@ def test_the_other_moments_match_direct_sums():
         pdf = density.pdf if density else lambda z: 1 / 6
         half = integrate.quad(lambda z, pdf=pdf: np.exp(0.7 * z) * pdf(z), 0, end)[0]
         assert moments.moment(law(source), 1, 0.7) == close(2 * half)
+    for k in (1, 2.5, 40):
+        density = stats.gamma(k, loc=-k).pdf
+        sides = [
+            integrate.quad(lambda z, pdf=density: np.exp(0.3 * abs(z)) * pdf(z), *ends)[0]
+            for ends in ((-k, 0), (0, 300))
+        ]
+        assert moments.moment(law(f"erlang({k})"), 1, 0.3) == close(sum(sides))
     counts = np.arange(200)
     for rate in (0.01, 2.5, 4):
         direct = stats.poisson.pmf(counts, rate) @ np.exp(0.7 * np.abs(counts - rate))
@@ -130,6 +137,12 @@ def test_a_law_with_heavy_tails_is_refused(source, alpha):
     assert moments.moment(law(source), alpha, 1e-6) == math.inf
     with pytest.raises(InputError, match="breaks the assumption"):
         moments.best_mu(law(source), alpha)
+
+
+def test_every_law_that_can_be_tilted_has_an_exponential_moment():
+    for name, family in FAMILIES.items():
+        if family.tilted:
+            assert moments.mu_max(law(f"{name}(2)" if family.arguments else name), 1) > 0
 
 
 def test_best_mu_in_closed_form():

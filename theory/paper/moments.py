@@ -36,6 +36,13 @@ def _poisson(mu: Any, rate: Any) -> Any:
     return mp.exp(up - rate - mu * rate) * above + mp.exp(down - rate + mu * rate) * below
 
 
+def _erlang(mu: Any, k: Any) -> Any:
+    """Each side of the mean is a tilted gamma law's chance of that side."""
+    above = mp.gammainc(k, (1 - mu) * k, mp.inf, regularized=True)
+    below = mp.gammainc(k, 0, (1 + mu) * k, regularized=True)
+    return (mp.exp(-mu) / (1 - mu)) ** k * above + (mp.exp(mu) / (1 + mu)) ** k * below
+
+
 #: For a family and α: the end of the range of μ, and γ from μ and the family's arguments.
 #: A law that is neither here nor finite breaks the assumption.
 CLOSED_FORMS: dict[tuple[str, int], tuple[str, Callable[..., Any]]] = {
@@ -44,7 +51,8 @@ CLOSED_FORMS: dict[tuple[str, int], tuple[str, Callable[..., Any]]] = {
     ("uniform", 2): ("oo", lambda mu, c: mp.hyp1f1(0.5, 1.5, mu * c**2)),
     ("uniform", 1): ("oo", lambda mu, c: mp.expm1(mu * c) / (mu * c)),
     ("laplace", 1): ("1/b", lambda mu, b: 1 / (1 - mu * b)),
-    ("exponential", 1): ("1", lambda mu: (mp.exp(mu) - 1 / mp.e) / (1 + mu) + 1 / mp.e / (1 - mu)),
+    ("exponential", 1): ("1", lambda mu: _erlang(mu, 1)),
+    ("erlang", 1): ("1", _erlang),
     ("poisson", 1): ("oo", _poisson),
 }
 

@@ -97,21 +97,14 @@ def _require(s: Real, tau: Real, kappa: Real = 1) -> None:
         raise InputError("the allowed ranges are 0 < s <= 1, tau >= -1 and kappa > 0.")
 
 
-def _require_limit(s: Real, tau: Real) -> None:
-    _require(s, tau)
-    if tau == -1:
-        raise InputError("at tau = -1 every kappa is allowed, so there is no largest one.")
-
-
-def _proposition1(symbol: str, name: str, require: Callable[..., None] = _require) -> Form:
-    return Form(symbol, lambda: derivation_proposition1().results[name], require)
+def _proposition1(symbol: str, name: str) -> Form:
+    return Form(symbol, lambda: derivation_proposition1().results[name], _require)
 
 
 BANDWIDTH_EXPONENT = Form("x", lambda: derivation_lemma1().results["bandwidth"], _require)
 RATE_EXPONENT = Form("s x", lambda: derivation_lemma1().results["rate"], _require)
 DELTA1 = _proposition1(r"\delta_1", "delta1")
 DELTA2 = _proposition1(r"\delta_2", "delta2")
-KAPPA_MAX = _proposition1(r"\kappa_{\max}", "kappa_max", _require_limit)
 #: Below this p, φ_n is smaller than w(h_w)^p, as the proof of Corollary 1 needs.
 LARGEST_P = _proposition1(r"p_{\max}", "largest_p")
 

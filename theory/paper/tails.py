@@ -87,7 +87,7 @@ def _require_tail1(x: Real, **rest: Real) -> None:
     theorem2.require_alpha1(**rest)
 
 
-def _require_uniform(a0: Real, a1: Real, x: Real = 0, **rest: Real) -> None:
+def _require_uniform(a0: Real, a1: Real, x: Real, **rest: Real) -> None:
     if not 0 < a0 <= a1:
         raise InputError(f"(28) needs 0 < a0 <= a1, not a0 = {float(a0):g}, a1 = {float(a1):g}.")
     _require_tail2(x, **rest)
@@ -95,7 +95,6 @@ def _require_uniform(a0: Real, a1: Real, x: Real = 0, **rest: Real) -> None:
 
 TAIL2 = Form(r"\text{bound}", lambda: _result("tail2"), _require_tail2)
 TAIL1 = Form(r"\text{bound}", lambda: _result("tail1"), _require_tail1)
-UNIFORM = Form(r"\text{bound}", lambda: _result("uniform"), _require_uniform)
 UNIFORM_TAIL = Form(r"\text{bound}", lambda: _result("uniform_tail"), _require_uniform)
 
 
