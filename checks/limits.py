@@ -1,4 +1,4 @@
-"""Confidence limits for a mean that are valid at every sample size.
+"""Confidence limits for a mean or a median that are valid at every sample size.
 
 Counts get Clopper and Pearson's limits. Other values get a betting limit. Stake a share f of one's
 wealth on each value y ≥ 0 against the mean m: wealth is multiplied by 1 + f(y/m − 1), and if m is
@@ -50,6 +50,16 @@ def clopper_pearson(hits: float, count: int, level: float) -> tuple[float, float
     low = special.betaincinv(hits, count - hits + 1, level) if hits > 0 else 0.0
     high = special.betainccinv(hits + 1, count - hits, level) if hits < count else 1.0
     return float(low), float(high)
+
+
+def median_limits(values: Array, level: float) -> tuple[float, float, float]:
+    """The median of independent values, between limits that are each wrong with chance ≤ `level`.
+
+    They are the order statistics of the sign test, and infinite if the values are too few.
+    """
+    ordered = np.pad(np.sort(values), 1, constant_values=(-np.inf, np.inf))
+    rank = np.count_nonzero(special.bdtr(np.arange(len(values)), len(values), 0.5) <= level)
+    return float(ordered[rank]), float(np.median(values)), float(ordered[-1 - rank])
 
 
 def lower_limit(sample: Moments, level: float) -> float:

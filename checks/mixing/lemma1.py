@@ -6,15 +6,14 @@ the median of H_w, which has confidence limits that are valid at every sample si
 see a wrong constant, so the level w(H_w)/w(h_w) is tested too.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Cell, Formula, Plot, Series, Table
+from martingauge.checks.limits import median_limits
 from martingauge.checks.mixing.bandwidth import draw_bandwidths
 from martingauge.checks.mixing.designs import modulus
 from martingauge.checks.montecarlo import Decision
@@ -57,14 +56,6 @@ class Curve:
     @property
     def levels(self) -> Array:
         return np.asarray(self.rates.w(self.medians[-1]) / self.rates.rate(self.ns[-1]))
-
-
-def median_limits(values: Array, level: float) -> Array:
-    """The median, between order statistics that are each wrong with chance at most `level`."""
-    ordered, count = np.sort(values), len(values)
-    outside = int(np.count_nonzero(special.bdtr(np.arange(count), count, 0.5) <= level))
-    ends = (ordered[outside - 1], ordered[-outside]) if outside else (0.0, math.inf)
-    return np.array([ends[0], np.median(ordered), ends[1]])
 
 
 def run(context: Context) -> Sequence[Verdict]:

@@ -12,8 +12,9 @@ import numpy as np
 
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Formula, Plot, Series, Text
+from martingauge.checks.limits import median_limits
 from martingauge.checks.quantile.designs import ROWS_IN_CHUNK, Design, smooth_coefficients, window
-from martingauge.checks.quantile.evidence import Finding, judge, median_limits
+from martingauge.checks.quantile.evidence import Finding, judge
 from martingauge.checks.quantile.wording import RECONSTRUCTION
 from martingauge.checks.verdict import Verdict
 from martingauge.estimators.quantile.solver import Floats
@@ -54,9 +55,11 @@ def run(context: Context) -> list[Verdict]:
             norms.append(np.concatenate([*context.executor.chunks(task, key, pairs, chunk)]))
         slopes = np.log(norms[1] / norms[0]) / np.log(rows[1] / rows[0])
         for column, (term, order) in enumerate(ORDERS.items()):
-            limits = median_limits(slopes[:, column], chance)
+            low, slope, high = median_limits(slopes[:, column], chance)
             what = f"the exponent of the {term}"
-            findings[term].append(Finding(what, design.parameters, *limits, order, TOLERANCE))
+            findings[term].append(
+                Finding(what, design.parameters, slope, low, high, order, TOLERANCE)
+            )
             label, medians = f"{term}, {design.wavelet}, τ = {design.tau}", np.median(norms, axis=1)
             series.append(
                 Series(

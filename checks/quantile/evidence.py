@@ -9,13 +9,9 @@ inside it.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-from scipy.special import bdtr
-
 from martingauge.checks.exhibits import Cell, Exhibit
 from martingauge.checks.quantile.wording import SOURCE
 from martingauge.checks.verdict import Case, Expected, Status, Verdict, Witness
-from martingauge.estimators.quantile.solver import Floats
 
 WIDEST = 3  # tolerances: limits that reach farther from the estimate cannot support a statement
 
@@ -59,13 +55,6 @@ class Finding:
             right_error=self.tolerance,
             note=self.what,
         )
-
-
-def median_limits(values: Floats, level: float) -> tuple[float, float, float]:
-    """The median of independent values, and limits that are each wrong with chance <= `level`."""
-    ordered = np.pad(np.sort(values), 1, constant_values=(-np.inf, np.inf))
-    rank = np.count_nonzero(bdtr(np.arange(len(values)), len(values), 0.5) <= level)
-    return float(np.median(values)), float(ordered[rank]), float(ordered[-1 - rank])
 
 
 def judge(

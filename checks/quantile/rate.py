@@ -11,8 +11,9 @@ import numpy as np
 
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Formula, Table, Text
+from martingauge.checks.limits import median_limits
 from martingauge.checks.quantile.designs import ROWS_IN_CHUNK, Design, grid, smooth_coefficients
-from martingauge.checks.quantile.evidence import Finding, judge, median_limits
+from martingauge.checks.quantile.evidence import Finding, judge
 from martingauge.checks.quantile.wording import RECONSTRUCTION
 from martingauge.checks.verdict import Verdict
 from martingauge.estimators.quantile.solver import Floats
@@ -50,10 +51,13 @@ def run(context: Context) -> list[Verdict]:
         errors.append(np.concatenate([*context.executor.chunks(task, (ID, level), pairs, chunk)]))
     first, last = levels[0], levels[-1]
     span = np.log(rows(last) / rows(first))
+    low, slope, high = median_limits(np.log(errors[-1] / errors[0]) / span, context.budget / 2)
     finding = Finding(
         "the error's exponent in n",
         DESIGN.parameters,
-        *median_limits(np.log(errors[-1] / errors[0]) / span, context.budget / 2),
+        slope,
+        low,
+        high,
         float(np.log(rate(last) / rate(first)) / span),
         TOLERANCE,
     )

@@ -76,12 +76,6 @@ def test_a_wrong_exponent_or_constant_refutes_lemma1(changes, wrong):
     assert check.witness.parameters["error of"] == wrong
 
 
-def test_the_limits_of_a_median_are_the_order_statistics_of_the_sign_test():
-    values = np.random.default_rng(0).normal(size=101)
-    expected = stats.quantile_test(values).confidence_interval(0.98)
-    assert lemma1.median_limits(values, 0.01)[::2] == pytest.approx(tuple(expected))
-
-
 def test_on_a_walk_the_ratio_does_not_settle():
     assert failures(walks.ratios(QUICK, 0.1, 3_000, 400)) > 40
     assert stats.iqr(walks.ratios(QUICK, 0.0, 3_000, 400)) > 0.25

@@ -5,7 +5,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from martingauge.checks.diagnostics import diagnose, pareto_k
-from martingauge.checks.limits import Moments, clopper_pearson, lower_limit, upper_limit
+from martingauge.checks.limits import (
+    Moments,
+    clopper_pearson,
+    lower_limit,
+    median_limits,
+    upper_limit,
+)
 
 samples = st.lists(st.floats(0, 1e6), min_size=1, max_size=30).map(np.array)
 
@@ -54,3 +60,16 @@ def test_diagnostics_match_the_closed_forms_at_any_scale():
     pairs = np.repeat(rng.normal(size=(4, 5_000)), 2, axis=1)
     assert diagnose(pairs).effective_size == pytest.approx(20_000, rel=0.1)
     assert np.isnan(diagnose(np.ones(100)).effective_size)
+
+
+def test_the_limits_of_a_median_are_the_order_statistics_of_the_sign_test():
+    values = np.random.default_rng(0).normal(size=101)
+    expected = stats.quantile_test(values).confidence_interval(0.98)
+    assert median_limits(values, 0.01)[::2] == pytest.approx(tuple(expected))
+
+
+def test_the_limits_of_a_median_are_the_tightest_valid_ones():
+    low, middle, high = median_limits(np.arange(1.0, 101), 1e-4)
+    assert stats.binom.cdf(low - 1, 100, 0.5) <= 1e-4 < stats.binom.cdf(low, 100, 0.5)
+    assert (middle, high) == (50.5, 101 - low)
+    assert median_limits(np.arange(5.0), 1e-4)[::2] == (-np.inf, np.inf)

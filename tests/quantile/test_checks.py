@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from scipy.stats import binom, multivariate_normal, norm
+from scipy.stats import multivariate_normal, norm
 
 from martingauge.checks.context import Context
 from martingauge.checks.quantile import bahadur, designs, kernel, normality, rate
 from martingauge.checks.quantile.designs import Design
-from martingauge.checks.quantile.evidence import Finding, judge, median_limits
+from martingauge.checks.quantile.evidence import Finding, judge
 from martingauge.checks.quantile.listing import CHECKS
 from martingauge.estimators.quantile.wavelets import WaveletKernel
 from martingauge.sim.executor import Executor
@@ -63,13 +63,6 @@ def test_the_long_run_variance_agrees_with_the_bivariate_normal_law():
     covariances = np.array(both) - 0.01
     expected = 0.09 + 2 * np.array([covariances.sum(), covariances @ 0.5**lags])
     assert Design(tau=0.1).long_run_variances() == pytest.approx(expected, rel=1e-3)
-
-
-def test_the_limits_of_a_median_are_the_tightest_valid_order_statistics():
-    _, low, high = median_limits(np.arange(1.0, 101), 1e-4)
-    assert binom.cdf(low - 1, 100, 0.5) <= 1e-4 < binom.cdf(low, 100, 0.5)
-    assert high == 101 - low
-    assert median_limits(np.arange(5.0), 1e-4)[1:] == (-np.inf, np.inf)
 
 
 @pytest.mark.parametrize(

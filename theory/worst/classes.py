@@ -13,9 +13,10 @@ import numpy as np
 from flint import ctx
 from scipy.optimize import brentq
 
-from martingauge.theory.language.exact import EXACT, PRECISION, rational, surely
-from martingauge.theory.language.tree import Apply, Node, number, substitute
-from martingauge.theory.laws import Law, discrete, formula
+from martingauge.theory.classes import NoiseClass
+from martingauge.theory.language.exact import PRECISION
+from martingauge.theory.language.tree import number
+from martingauge.theory.laws import Law, discrete
 from martingauge.theory.paper.forms import decimal
 from martingauge.theory.worst.theorem2 import Problem, WorstCase, normal, worst_case
 
@@ -24,15 +25,9 @@ RARITIES = ("0.4", "0.3", "0.2", "0.1", "0.05", "0.02", "0.005", "0.001", "0.000
 
 
 def in_class(law: Law, alpha: int, mu: float, gamma: float) -> bool:
-    """Whether a finite law surely has E exp(μ|ζ|^α) ≤ γ, in ball arithmetic."""
-    term = substitute(
-        formula("p*exp(mu*abs(z)**alpha)"), {"mu": number(mu), "alpha": number(alpha)}
-    )
-    total: Node = number(0)
-    for z, p in law.atoms:
-        total = Apply("+", (total, substitute(term, {"z": z, "p": p})))
+    """Whether a law surely has E exp(μ|ζ|^α) ≤ γ, in ball arithmetic."""
     with ctx.workprec(PRECISION):
-        return surely(EXACT.operations["<="](EXACT.evaluate(total, {}), rational(decimal(gamma))))
+        return NoiseClass("moment", (number(alpha), number(mu), number(gamma))).contains(law)
 
 
 def _stretched(
