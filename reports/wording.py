@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from martingauge.checks.exhibits import Cell, Formula, Table
+from martingauge.checks.exhibits import Cell, Formula, Steps, Table
 from martingauge.checks.verdict import Case, Verdict
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 MAX_CASES = 100
+STAR = "* The algebra is proved. Steps such as optional stopping are cited, not machine-checked."
 NUMERIC_TEXT = re.compile(r"[-−–+±<>≤≥≈\d.,e×%()\[\] ⁻⁰¹²³⁴⁵⁶⁷⁸⁹]*")
 
 
@@ -26,6 +27,13 @@ def number(value: float, digits: int = 4) -> str:
         power = power_of_ten(int(exponent))
         mantissa = power if mantissa == "1" else f"{mantissa}×{power}"
     return mantissa.replace("-", "−")
+
+
+def resolving(value: float | None, spread: float) -> Cell:
+    """A number, with more digits where the usual ones would hide a difference of `spread`."""
+    if value is None or not 0 < 10 * spread < abs(value) < math.inf:
+        return value
+    return number(value, min(math.ceil(math.log10(abs(value) / spread)) + 3, 17))
 
 
 def cell(value: Cell, digits: int = 4) -> str:
@@ -73,9 +81,11 @@ def witness(case: Case) -> str:
     rules = {"noise": case.law, "scale": case.scale, "stop": case.stop}
     named = [f"{name}: {rule}" for name, rule in rules.items() if rule]
     left, right = sides(case)
-    compared = "" if case.left is None else f"left side {left} against {right}"
+    compared = "" if None in (case.left, case.right) else f"left side {left} against {right}"
     found = "; ".join(filter(None, [values, *named, compared]))
-    return f"Counterexample: {found}. {case.note}".strip() if found else case.note
+    is_sentence = not case.note or case.note.endswith(".")
+    note = f". {case.note}" if is_sentence else f" ({case.note})."
+    return f"Counterexample: {found}{note}".strip() if found else case.note
 
 
 def slack(verdict: Verdict) -> str:
@@ -98,15 +108,29 @@ def slack(verdict: Verdict) -> str:
     return f"{number(1 / tightness, 3 if tightness > 0.002 else 4)}× slack"
 
 
+def cited(verdict: Verdict) -> int:
+    """How many steps of a proof were taken on trust."""
+    lists = (item.steps for item in verdict.exhibits if isinstance(item, Steps))
+    count = sum(step.status == "cited" for steps in lists for step in steps)
+    return count if verdict.status == "proved" else 0
+
+
+def starred(verdict: Verdict) -> str:
+    """The status where there is no room for a remark. `STAR` explains the mark."""
+    return verdict.status + "*" * bool(cited(verdict))
+
+
 def remark(verdict: Verdict) -> str:
     """What stands beside a status, if it is not simply a statement that held as it should."""
     if verdict.outcome == "contradicted":
         return "expected to hold" if verdict.expected == "holds" else "expected to be refuted"
+    if count := cited(verdict):
+        return f"but for {counted(count, 'cited step')}"
     return "as expected" if verdict.status == "refuted" else ""
 
 
 def control(verdict: Verdict) -> str:
-    return f"{'✓' if verdict.outcome == 'as expected' else '✗'} {verdict.status}"
+    return f"{'✓' if verdict.outcome == 'as expected' else '✗'} {starred(verdict)}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,15 +7,17 @@ import numpy as np
 from pydantic import Field
 
 from martingauge.checks.exhibits import Column
-from martingauge.commands.fit_page import fit_page, thinned
+from martingauge.commands.fit_page import fit_page
 from martingauge.commands.fit_residuals import residual_checks
 from martingauge.data import Sample, Source, load_sample, write_csv
 from martingauge.estimators.lepski import LepskiRegressor
 from martingauge.estimators.lepski.rings import Floats
+from martingauge.estimators.rows import thinned
 from martingauge.reports.report import Report
 from martingauge.theory.errors import InputError
 
 CURVE_POINTS = 501
+MOST_COVARIATES = 24
 
 
 class Fit(Report):
@@ -71,6 +73,11 @@ def fit(
             raise InputError("Say what to regress on: a column with --x, or the past with --lag 1.")
         x = time
     sample = load_sample(data, y=y, x=x, lag=lag, time=time, log=log, diff=diff)
+    if len(sample.x_names) > MOST_COVARIATES:
+        raise InputError(
+            f"A local fit takes at most {MOST_COVARIATES} covariates and lags, not "
+            f"{len(sample.x_names)}: no window would hold enough rows. Take fewer."
+        )
     asked = _points(sample, at)
     points = asked if len(asked) else _default_points(sample.X)
     model = LepskiRegressor(confidence=confidence, holder=holder).fit(sample.X, sample.y)

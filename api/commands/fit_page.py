@@ -11,18 +11,15 @@ from martingauge.checks.exhibits import Exhibit, Field2D, Plot, Series, Table, T
 from martingauge.commands.fit_residuals import ResidualChecks
 from martingauge.data import Sample
 from martingauge.estimators.lepski import Estimate, LepskiRegressor
-from martingauge.estimators.lepski.rings import Floats, Indices
+from martingauge.estimators.lepski.rings import Floats
+from martingauge.estimators.rows import thinned
 from martingauge.reports.report import Page, Section
+from martingauge.reports.wording import resolving
 
 CLOUD_POINTS = 4000
 LINE_POINTS = 600
 SURFACE_SIDE = 40
 MOST_CURVES = 4
-
-
-def thinned(n: int, most: int) -> Indices:
-    """At most `most` of n rows, evenly spread."""
-    return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)
 
 
 def fit_page(sample: Sample, model: LepskiRegressor, asked: Floats, checks: ResidualChecks) -> Page:
@@ -103,15 +100,25 @@ def _surface(sample: Sample, model: LepskiRegressor) -> Plot:
 
 
 def _values(sample: Sample, points: Floats, fit: Estimate) -> Table:
-    labels = [axis.labels(column) for axis, column in zip(sample.x_axes, points.T, strict=True)]
-    numbers = np.column_stack([fit.estimate, fit.lower, fit.upper, fit.bandwidth])
+    axes, spans = sample.x_axes[:MOST_CURVES], np.ptp(sample.X, axis=0)
+    labels = [
+        axis.labels(column) if axis.is_date else [resolving(x, span / 10) for x in column]
+        for axis, column, span in zip(axes, points.T, spans, strict=False)
+    ]
+    numbers = [
+        (*(resolving(y, upper - lower) for y in (estimate, lower, upper)), bandwidth)
+        for estimate, lower, upper, bandwidth in zip(
+            fit.estimate, fit.lower, fit.upper, fit.bandwidth, strict=True
+        )
+    ]
     return Table(
         title="Estimates",
-        columns=(*sample.x_names, "estimate", "lower", "upper", "bandwidth"),
+        columns=(*(axis.name for axis in axes), "estimate", "lower", "upper", "bandwidth"),
         rows=tuple(
             (*point, *(row if has_data else ("no data here", None, None, None)))
             for *point, row, has_data in zip(*labels, numbers, fit.has_data, strict=True)
         ),
+        caption=f"Only the first {MOST_CURVES} covariates are shown." * (len(spans) > len(axes)),
     )
 
 

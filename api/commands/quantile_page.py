@@ -10,7 +10,9 @@ from martingauge.data import Sample
 from martingauge.estimators.quantile import TimeVaryingQuantile
 from martingauge.estimators.quantile.methods import FEWEST_ROWS
 from martingauge.estimators.quantile.solver import Floats, Indices
+from martingauge.estimators.rows import thinned
 from martingauge.reports.report import Page, Section
+from martingauge.reports.wording import resolving
 
 LINE_POINTS, CLOUD_POINTS, TABLE_TIMES = 1500, 5000, 20
 STACKED_TUNING = (
@@ -41,10 +43,6 @@ class Estimates:
         return replace(self, time=self.time[rows], coef=coef, lower=lower, upper=upper)
 
 
-def _spaced(count: int, most: int) -> Indices:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
-
-
 def _over_time(
     sample: Sample, title: str, y_label: str, series: list[Series], caption: str
 ) -> Plot:
@@ -59,7 +57,7 @@ def _over_time(
 
 
 def _data_plot(sample: Sample, levels: list[float], fitted: Floats) -> Plot:
-    dots, joints = _spaced(sample.n_used, CLOUD_POINTS), _spaced(sample.n_used, LINE_POINTS)
+    dots, joints = thinned(sample.n_used, CLOUD_POINTS), thinned(sample.n_used, LINE_POINTS)
     labels = sample.time_axis.labels
     series = [Series(label="data", x=labels(sample.time[dots]), y=sample.y[dots], style="cloud")]
     for tau, line in zip(levels, fitted[joints].T, strict=True):
@@ -73,7 +71,7 @@ def _data_plot(sample: Sample, levels: list[float], fitted: Floats) -> Plot:
 
 
 def _coefficient_plots(sample: Sample, whole: Estimates) -> list[Plot]:
-    drawn = whole.take(_spaced(len(whole.time), LINE_POINTS))
+    drawn = whole.take(thinned(len(whole.time), LINE_POINTS))
     time, plots = sample.time_axis.labels(drawn.time), []
     for j, name in enumerate(drawn.names):
         series = [
@@ -112,9 +110,11 @@ def _share_plot(sample: Sample, levels: list[float], below: Floats) -> Plot:
 
 def _values_table(sample: Sample, shown: Estimates) -> Table:
     first = shown.take(slice(TABLE_TIMES))
-    times = [str(label).removesuffix(".0") for label in sample.time_axis.labels(first.time)]
+    times = sample.time_axis.words(first.time)
+    values = np.stack([first.coef, first.lower, first.upper], axis=-1)
+    widths = first.upper - first.lower
     rows: list[tuple[Cell, ...]] = [
-        (time, f"{tau:g}", name, first.coef[i, j, k], first.lower[i, j, k], first.upper[i, j, k])
+        (time, f"{tau:g}", name, *(resolving(x, widths[i, j, k]) for x in values[i, j, k]))
         for i, time in enumerate(times)
         for k, tau in enumerate(first.levels)
         for j, name in enumerate(first.names)
@@ -132,8 +132,13 @@ def _warnings(
     sample: Sample, estimator: TimeVaryingQuantile, whole: Estimates, shown: Estimates
 ) -> list[str]:
     warnings, p = [], len(whole.names)
-    if outside := sample.time_axis.labels(shown.time[np.isnan(shown.coef[:, 0, 0])]):
-        warnings.append(f"No data here, so no estimate: {', '.join(map(str, outside[:10]))}.")
+    if outside := sample.time_axis.words(shown.time[np.isnan(shown.coef[:, 0, 0])]):
+        warnings.append(f"No data here, so no estimate: {', '.join(outside[:10])}.")
+    if sample.time_axis.name in sample.x_names:
+        warnings.append(
+            f"{sample.time_axis.name!r} is both the time and a covariate, so its slope cannot "
+            "be told from a changing intercept. Drop it from --x: the intercept follows a trend."
+        )
     if not estimator.tuning_[0]:
         warnings.append(
             "The coefficients are held constant. Following a change takes at least two times, "
@@ -154,8 +159,8 @@ def _warnings(
         if beyond < 2 * p:
             where = "each cell" if "level" in tuning else "the sample"
             warnings.append(
-                f"At τ = {tau:g}, only about {beyond:.2g} rows of {where} lie beyond the quantile: "
-                "too few to trust the estimate or its band."
+                f"At τ = {tau:g}, the rows of {where} beyond the quantile number about "
+                f"{beyond:.2g}: too few to trust the estimate or its band."
             )
         if len(fallbacks):
             warnings.append(
@@ -196,7 +201,7 @@ def quantile_page(
         *(Text(text=warning, tone="warning") for warning in warnings),
         _data_plot(sample, levels, fitted),
         calibration,
-        _values_table(sample, whole.take(_spaced(len(whole.time), 3)) if shown is whole else shown),
+        _values_table(sample, whole.take(thinned(len(whole.time), 3)) if shown is whole else shown),
     ]
     about_bands = (
         f"{METHODS[estimator.method]} The bands are pointwise {100 * confidence:g}% intervals that "

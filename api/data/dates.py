@@ -27,6 +27,7 @@ REWRITES = (
     (r"^[Qq]([1-4])[ -](\d{4})$", r"\2Q\1"),
     *((rf"^(\d{{4}})[ -]?[Qq]{k}$", rf"\1-{3 * k - 2:02}") for k in (1, 2, 3, 4)),
 )
+CLOCK = r"^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?(?: ?([AaPp])[Mm])?$"
 CENTURY_TURNS = 69  # as in POSIX, the years 69 to 99 are 1969 to 1999
 EPOCH = pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")
 SAMPLED_ROWS = 200
@@ -40,14 +41,30 @@ def holds_dates(cells: pd.Series) -> bool:
     return bool(2 * text.str.match(DATE).sum() > len(text))
 
 
+def clock_hours(cells: pd.Series) -> NDArray[np.float64] | None:
+    """The hours since midnight, if a column holds nothing but times of day."""
+    for rows in (SAMPLED_ROWS, len(cells)):
+        text = as_text(cells.head(rows))
+        if text.empty or not text.str.match(CLOCK).all():
+            return None
+    parts = text.str.extract(CLOCK)
+    hour, minute, second = parts[[0, 1, 2]].fillna("0").astype("float64").to_numpy().T
+    half = parts[3].fillna("").str.lower().to_numpy(str)
+    hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
+    hours = pd.Series(hour + minute / 60 + second / 3600, text.index)
+    return np.asarray(hours.reindex(cells.index), np.float64)
+
+
 def to_days(stamps: pd.Series) -> pd.Series:
     """Days since 1970. A stamp with a time zone is taken in UTC."""
     return (pd.to_datetime(stamps, utc=True) - EPOCH) / pd.Timedelta(days=1).as_unit("s")
 
 
 def compact_dates(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
-    """The days that numbers such as 20240131 stand for, if they are all of that form."""
+    """The days that numbers such as 20240131 or 202401 stand for, if they are all of one form."""
     known = pd.Series(numbers).dropna()
+    if (known.between(1700_01, 2200_01) & (known % 1 == 0)).all():
+        known = 100 * known + 1
     if known.empty or not (known.between(1700_01_01, 2200_01_01) & (known % 1 == 0)).all():
         return None
     stamps = pd.to_datetime(known.astype(int).astype(str), format="%Y%m%d", errors="coerce")

@@ -37,6 +37,8 @@ def read_numbers(table: Table, column: int) -> NDArray[np.float64]:
 
 def _parse(table: Table, column: int, cells: pd.Series) -> pd.Series:
     text = as_text(cells)
+    if text.str.fullmatch("true|false", case=False).all():
+        return (text.str.lower() == "true").astype("float64")
     if table.separator != "," or not text.str.fullmatch(PLAIN).all():
         text = _without_signs(table, column, text)
         mark = _decimal_mark(table, column, text)

@@ -62,6 +62,10 @@ def load_sample(
     x = [x] if isinstance(x, str) else list(x)
     table = read_table(source, [y, *x] if time is None else [y, *x, time])
     y_column, x_columns = table.find(y), [table.find(name) for name in x]
+    if time is not None and table.find(time) == y_column:
+        raise InputError(
+            f"{y!r} is both --y and --time. Without --time, the rows keep their order."
+        )
     if y_column in x_columns:
         raise InputError(f"{y!r} is both --y and --x. To regress it on its past, use --lag 1.")
     if table.cells.empty:

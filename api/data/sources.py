@@ -55,7 +55,10 @@ def read_table(source: Source, wanted: Sequence[str]) -> Table:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (CalamineError, pyarrow.ArrowException, pd.errors.ParserError, csv.Error) as error:
-        raise InputError(f"Cannot read {path.name} as a table: {str(error).strip()}.") from error
+        raise InputError(
+            f"Cannot read {path.name} as a table: {str(error).strip().rstrip('.')}. Check that its "
+            "ending names its format, or save it again."
+        ) from error
 
 
 def _from_frame(source: str, frame: pd.DataFrame) -> Table:
@@ -63,6 +66,9 @@ def _from_frame(source: str, frame: pd.DataFrame) -> Table:
         repeated = all(name in frame.columns for name in frame.index.names)
         frame = frame.reset_index(drop=repeated, allow_duplicates=True)
     cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
+    for column in cells.columns[cells.dtypes == "object"]:
+        if pd.api.types.infer_dtype(cells[column]) == "bytes":  # such as a map's shapes
+            cells[column] = cells[column].map(repr, na_action="ignore")
     return Table(source, [str(name).strip() for name in frame.columns], cells)
 
 
@@ -126,7 +132,7 @@ def _from_text(source: str, content: bytes, wanted: Sequence[str]) -> Table:
     def too_wide(row: int) -> InputError:
         return InputError(
             f"{source}, row {row}: there are more fields than the header's {width}. "
-            f"Put quotes round any value that holds a {separator!r}."
+            f"Give every column a name, and put quotes round any value that holds a {separator!r}."
         )
 
     stream.seek(0)

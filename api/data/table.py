@@ -5,7 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from martingauge.theory.errors import InputError, nearest
 
@@ -31,6 +33,12 @@ def as_text(cells: pd.Series) -> pd.Series:
     return text[~text.str.fullmatch(f"(?:{MISSING})", case=False)]
 
 
+def as_floats(cells: pd.Series) -> NDArray[np.float64]:
+    """The cells that are plain numbers, and NaN for the rest."""
+    numbers = pd.to_numeric(as_text(cells), errors="coerce").astype("float64")
+    return np.asarray(numbers.reindex(cells.index), np.float64)
+
+
 def listing(names: Sequence[str]) -> str:
     shown = [repr(name[:60]) for name in names if name]
     return ", ".join(shown[:MOST_NAMES_LISTED]) + (", …" if shown[MOST_NAMES_LISTED:] else "")
@@ -51,6 +59,11 @@ class Table:
         matches = [k for k, known in enumerate(self.names) if known == str(name).strip()] or [
             k for k, known in enumerate(self.names) if name_key(known) == name_key(name)
         ]
+        if not matches and not any(letter.isalpha() for letter in "".join(self.names)):
+            raise InputError(
+                f"{self.source} has no column {name!r}, and its first row holds no names: "
+                f"{listing(self.names)}. Put a header above it."
+            )
         if not matches:
             raise InputError(
                 f"{self.source} has no column {name!r}.{nearest(str(name), self.names)} "

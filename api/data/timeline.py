@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from martingauge.data.axis import Axis, read_axis
-from martingauge.data.dates import holds_dates
-from martingauge.data.table import Table, listing, name_key
+from martingauge.data.dates import compact_dates, holds_dates
+from martingauge.data.table import Table, as_floats, listing, name_key
 from martingauge.theory.errors import InputError
 
 TIME_NAMES = {"date", "datetime", "timestamp", "time", "year"}
@@ -47,7 +47,22 @@ def read_timeline(table: Table, name: str | None, *, paired: bool) -> Timeline:
 
 
 def _read(table: Table, column: int) -> tuple[Axis, NDArray[np.float64]]:
-    return read_axis(table, column, is_time=True)
+    axis, time = read_axis(table, column, is_time=True)
+    is_year = name_key(axis.name) == "year" and not axis.is_date
+    return (_calendar(table, time) if is_year else None) or (axis, time)
+
+
+def _calendar(table: Table, years: NDArray[np.float64]) -> tuple[Axis, NDArray[np.float64]] | None:
+    """Years that repeat, as dates, if columns named month and day give each row its own."""
+    columns = {name_key(name): k for k, name in enumerate(table.names)}
+    if "month" not in columns or len(np.unique(years)) == len(years):
+        return None
+    parts = [columns[name] for name in ("month", "day") if name in columns]
+    month, day, *_ = [as_floats(table.cells[k]) for k in parts] + [np.ones(len(years))]
+    days = compact_dates(10_000 * years + 100 * month + day)
+    if days is None or np.isnan(days).any() or len(np.unique(days)) < len(days):
+        return None
+    return Axis("-".join(table.names[k] for k in [columns["year"], *parts]), is_date=True), days
 
 
 def _own_time(table: Table, paired: bool) -> tuple[Axis, NDArray[np.float64]] | None:
@@ -90,7 +105,7 @@ def _check_steps(table: Table, axis: Axis, time: NDArray[np.float64]) -> None:
     steps = np.diff(known)
     if np.any(steps == 0):
         raise InputError(
-            f"{table.source}: {axis.labels(known[1:][steps == 0])[0]} comes more than once in "
+            f"{table.source}: {axis.words(known[1:][steps == 0])[0]} comes more than once in "
             f"{axis.name!r}, so the previous value is unclear. Keep one row for each time, or "
             "name a column that orders the rows with --time."
         )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from martingauge.estimators.lepski.rings import Floats, Indices, spatial_order
+from martingauge.estimators.rows import thinned
 
 MOST_ANCHORS = 2000
 MOST_BANDWIDTHS = 200
@@ -40,7 +41,7 @@ class Design:
         X = X / units
         order = spatial_order(X)
         X = np.ascontiguousarray(X[order])
-        anchors = np.linspace(0, n - 1, min(n, MOST_ANCHORS)).round().astype(np.intp)
+        anchors = thinned(n, MOST_ANCHORS)
         diameter = float(np.linalg.norm(np.ptp(X, axis=0)))
         sites = np.unique(X[anchors], axis=0)
         gaps = np.minimum(KDTree(sites).query(sites, k=[2])[0], diameter)

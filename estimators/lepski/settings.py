@@ -9,7 +9,7 @@ import numpy as np
 
 from martingauge.estimators.lepski.design import MOST_BANDWIDTHS
 from martingauge.estimators.lepski.rings import Floats
-from martingauge.theory.errors import InputError
+from martingauge.theory.errors import InputError, percentage
 
 CEILINGS = {
     "q": 1.0,
@@ -30,6 +30,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         if (value is not None or name in REQUIRED) and not _between(value, ceiling):
             span = "above 0" if math.isinf(ceiling) else "between 0 and 1"
             hint = " Pass one scale for each row to fit()." if name == "sigma" else ""
+            hint += percentage(value) if name == "confidence" else ""
             raise InputError(f"{name} must be a number {span}, not {value!r}.{hint}")
     foreign = "u0" if rule == "tuned" else "n_bandwidths"
     if settings[foreign] is not None:

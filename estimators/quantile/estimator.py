@@ -20,7 +20,9 @@ from martingauge.estimators.quantile.methods import METHODS, Smoothing
 from martingauge.estimators.quantile.sample import Curve, Sample
 from martingauge.estimators.quantile.scales import Clock, as_numbers, standardise
 from martingauge.estimators.quantile.solver import Floats
-from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.errors import InputError, nearest, percentage
+
+RAREST = 1e-9  # nearer to 0 or 1, the check loss on one side drowns in the other's rounding
 
 
 def quantile_levels(quantile: float | Sequence[float]) -> Floats:
@@ -33,9 +35,13 @@ def quantile_levels(quantile: float | Sequence[float]) -> Floats:
         raise InputError("Give a quantile level, or a list of them.")
     for level in levels:
         if not 0 < level < 1:
-            hint = f" Did you mean {level / 100:g}?" if 1 < level < 100 else ""
+            hint = percentage(level)
             raise InputError(
                 f"A quantile level must lie strictly between 0 and 1, not {level:g}.{hint}"
+            )
+        if min(level, 1 - level) < RAREST:
+            raise InputError(
+                f"A quantile level must be at least {RAREST:g} away from 0 and 1, not {level}."
             )
     return levels
 
@@ -126,7 +132,10 @@ class TimeVaryingQuantile(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         if not 0 < confidence < 1:
-            raise InputError(f"confidence must lie strictly between 0 and 1, not {confidence:g}.")
+            raise InputError(
+                f"confidence must lie strictly between 0 and 1, not {confidence:g}."
+                + percentage(confidence)
+            )
         at, sample = self._clock.read(time), self._sample
         coef = self._coef(at)
         lower, upper = np.empty((2, *coef.shape))

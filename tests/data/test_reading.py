@@ -215,3 +215,60 @@ def test_written_text_stays_text():
         ["-0.1", "'\t@x"],
         ["", ""],
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "clocks"),
+    [
+        ("Time", ["00:30", "23:00:00", "12:00"]),
+        ("time", ["12:30 AM", "11:00 pm", "12:00 PM"]),
+        ("Hour", ["0.5", "23", "12"]),
+    ],
+)
+def test_a_date_and_a_time_of_day_in_two_columns_order_the_rows(read, name, clocks):
+    rows = zip(["2024-01-02", "2024-01-01", "2024-01-01"], clocks, "421", strict=True)
+    sample = read("\n".join([f"Date,{name},y", *map(",".join, rows)]), y="y", lag=1)
+    assert (sample.X[:, 0].tolist(), sample.y.tolist()) == ([1, 2], [2, 4])
+    assert sample.time_axis.labels(sample.time) == ["2024-01-01T23:00:00", "2024-01-02T00:30:00"]
+
+
+def test_times_of_day_alone_order_the_rows_unless_they_pass_midnight(read):
+    sample = read("time,y\n10:30,4\n10:00,2\n9:30,1", y="y", lag=1)
+    assert (sample.time.tolist(), sample.y.tolist()) == ([10, 10.5], [2, 4])
+    with pytest.raises(InputError, match="pass midnight"):
+        read("time,y\n23:00,1\n23:30,2\n00:00,4", y="y", lag=1)
+
+
+@pytest.mark.parametrize(
+    ("content", "time"),
+    [
+        ("Year,Month,y\n2024,1,4\n2023,12,2\n2023,11,1", None),
+        ("year,month,day,y\n2023,12,1,2\n2024,1,1,4\n2023,11,1,1", "year"),
+        ("period,y\n202401,4\n202312,2\n202311,1", "period"),
+    ],
+)
+def test_months_in_a_column_of_their_own_or_after_the_year_are_dates(read, content, time):
+    sample = read(content, y="y", lag=1, time=time)
+    assert (sample.X[:, 0].tolist(), sample.y.tolist()) == ([1, 2], [2, 4])
+    assert sample.time_axis.labels(sample.time) == ["2023-12-01", "2024-01-01"]
+
+
+def test_true_and_false_are_numbers_in_text_as_in_a_frame(read):
+    sample = read("on,y\nTRUE,1\nfalse,2\nNA,3\nTrue,4", y="y", x="on")
+    assert (sample.X[:, 0].tolist(), sample.n_dropped) == ([1, 0, 1], 1)
+
+
+@pytest.mark.parametrize("cell", [b"\xff", [1, 2], {"a": 1}, pd.Timedelta(1)])
+def test_a_column_of_another_kind_matters_only_if_it_is_asked_for(tmp_path, cell):
+    path = tmp_path / "data.parquet"
+    pd.DataFrame({"other": [cell] * 3, "x": [1, 2, 4], "y": [3, 5, 4]}).to_parquet(path)
+    assert load_sample(path, y="y", x="x").y.tolist() == [3, 5, 4]
+    with pytest.raises(InputError, match="not a number"):
+        load_sample(path, y="y", x="other")
+
+
+def test_a_missing_header_and_a_response_given_as_time_are_named(read):
+    with pytest.raises(InputError, match="Put a header"):
+        read("1,2\n3,4", y="y", x="x")
+    with pytest.raises(InputError, match="both --y and --time"):
+        read(CLEAN, y="size", time="size")
