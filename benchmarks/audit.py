@@ -21,7 +21,10 @@ CLASSICAL = (
     ("(1 + 1/n)**n <= exp(1)", variables(n="1..oo")),
 )
 OUT_OF_REACH = ("sin(x) + sin(sqrt(2)*x) < 2", variables(x=REALS))
-AUDIT = "from martingauge.checks.audit.listing import CHECKS; [c.run(None) for c in CHECKS]"
+AUDIT = (
+    "from martingauge.checks.audit import errata, proofs; "
+    "[check.run(None) for check in proofs.CHECKS + errata.CHECKS]"
+)
 
 
 def measure() -> Iterator[Figure]:

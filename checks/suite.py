@@ -21,8 +21,9 @@ SECTIONS: tuple[tuple[str, str], ...] = (
     ("Mixing: Lemma 1 and Proposition 1", "martingauge.checks.mixing"),
     ("Regression: Theorem 1 and Corollary 1", "martingauge.checks.regression"),
     ("Constants: derived, at their worst, and sharpened", "martingauge.checks.sharp.listing"),
-    ("The proofs, step by step, and the errata", "martingauge.checks.regression.errata"),
-    ("The proofs, step by step, and the errata", "martingauge.checks.audit.listing"),
+    ("The proofs, step by step", "martingauge.checks.audit.proofs"),
+    ("The errata", "martingauge.checks.regression.errata"),
+    ("The errata", "martingauge.checks.audit.errata"),
     ("Time-varying quantile regression", "martingauge.checks.quantile.listing"),
 )
 

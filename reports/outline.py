@@ -7,7 +7,7 @@ from typing import get_args
 
 from martingauge.checks.verdict import Status, Verdict
 from martingauge.reports.report import Findings, Report, Section
-from martingauge.reports.wording import counted
+from martingauge.reports.wording import cited, counted
 
 CONTROL = "-control"
 
@@ -20,9 +20,16 @@ class Row:
     is_erratum: bool
 
     @property
+    def twins(self) -> list[Verdict]:
+        return [self.verdict] if self.control is None else [self.verdict, self.control]
+
+    @property
     def is_surprise(self) -> bool:
-        twins = [self.verdict] if self.control is None else [self.verdict, self.control]
-        return any(verdict.outcome != "as expected" for verdict in twins)
+        return any(verdict.outcome != "as expected" for verdict in self.twins)
+
+    @property
+    def cites(self) -> bool:
+        return any(map(cited, self.twins))
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,11 @@ def tally(rows: Sequence[Row]) -> str:
     """How many statements got each status, and how many controls did their job."""
     statuses = Counter(row.verdict.status for row in rows)
     errata = sum(row.is_erratum and row.verdict.status == "refuted" for row in rows)
-    asides = {"refuted": f" ({errata} in the table of errata)" if errata else ""}
+    citing = sum(bool(cited(row.verdict)) for row in rows)
+    asides = {
+        "proved": f" ({citing} with cited steps)" if citing else "",
+        "refuted": f" ({errata} in the table of errata)" if errata else "",
+    }
     counts = ", ".join(
         f"{statuses[status]} {status}{asides.get(status, '')}"
         for status in get_args(Status)

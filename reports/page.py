@@ -24,7 +24,9 @@ from martingauge.reports.report import Findings, Report
 if TYPE_CHECKING:
     from martingauge.reports.figures import Drawing, Easel
 
-EXPONENT = re.compile(r"(?<=\d)e([-+]\d{1,3})\b")
+EXPONENT = re.compile(r"(\d[\d.]*)e([-+]\d{1,3})\b")
+MINUS = re.compile(r"(?<![^\s(\[^])-(?=[\d∞ ])")
+POWER = re.compile(r"\^(?:\(((?:[^()]|\([^()]*\))*)\)|(−?\d+(?:\.\d+)?|[^\W\d]₀?))")
 SUBSCRIPT = re.compile(r"(?<!\w)([^\W\d_]′?)_([^\W_])(?![^\W²])")
 
 
@@ -80,9 +82,14 @@ def _environment() -> Environment:
 
 
 def _as_mathematics(text: str) -> Markup:
-    """c_λ with its λ lowered, and 2e-08 as a power of ten."""
-    text = EXPONENT.sub(lambda match: f"×{wording.power_of_ten(int(match[1]))}", text)
-    return Markup(SUBSCRIPT.sub(r"\1<sub>\2</sub>", str(escape(text))))
+    """c_λ with its λ lowered, n^p with its p raised, and 2e-08 as a power of ten."""
+
+    def scientific(match: re.Match[str]) -> str:
+        return f"{match[1]}×" * (match[1] != "1") + wording.power_of_ten(int(match[2]))
+
+    text = MINUS.sub("−", EXPONENT.sub(scientific, text))
+    raised = POWER.sub(r"<sup>\1\2</sup>", str(escape(text)))
+    return Markup(SUBSCRIPT.sub(r"\1<sub>\2</sub>", raised))
 
 
 def _leading_formulas(verdict: Verdict) -> int:

@@ -98,6 +98,8 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
         yield from (_told(row.verdict, titled=len(rows) > 1) for row in rows)
     elif rows:
         yield _overview(parts, rows)
+        if any(row.cites for row in rows):
+            yield _text(wording.STAR)
     else:
         yield _text(report.page.title, "bold")
     for exhibit in report.page.summary:
@@ -139,7 +141,7 @@ def _overview(parts: Sequence[Part], rows: Sequence[Row]) -> Table:
             mark = " ✗" if verdict.outcome == "contradicted" else ""
             cells: list[RenderableType] = [
                 Padding(_text(verdict.title), (0, 0, 0, 2 if part.section.title else 0)),
-                _text(verdict.status + mark, COLOURS[verdict.status]),
+                _text(wording.starred(verdict) + mark, COLOURS[verdict.status]),
                 _text(wording.slack(verdict)),
             ]
             if twin is not None:

@@ -135,10 +135,10 @@ def _law(noise: str, alpha: int) -> Law:
         for name in sorted(names(*named.args)):
             raise InputError(f"{name!r} has no value. Write a number in its place.")
         moments.require_assumption(named, alpha)
-    except FormulaError as error:
+    except FormulaError:
         raise InputError(
-            f"--noise: {error} The laws are {', '.join(FAMILIES)}. For a class of laws, give "
-            "--mu and --gamma."
+            f"--noise: {noise!r} cannot be read as a law, such as normal(2). The laws are "
+            f"{', '.join(FAMILIES)}. For a class of laws, give --mu and --gamma."
         ) from None
     except InputError as error:
         raise InputError(f"--noise: {error}") from None

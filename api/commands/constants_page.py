@@ -64,6 +64,11 @@ def _remarks(found: Comparison) -> list[Text]:
                 f"the best proved bound. The hardest law found is {found.worst.law}."
             )
         )
+    remarks.append(Text(text="The worst case is computed in floats, and its error is an estimate."))
+    if found.law and found.sharpened and not found.law.family.sigma:
+        remarks.append(
+            Text(text="This law's σ², on which the sharpened c rests, is found in floats.")
+        )
     if math.isinf(found.worst.error):
         warning = "At this λ the worst case comes from paths too far out for the solver's lattice."
         remarks.append(Text(text=warning, tone="warning"))

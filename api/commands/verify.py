@@ -10,6 +10,7 @@ from martingauge.checks import suite
 from martingauge.checks.context import Context, Effort
 from martingauge.checks.journal import Journal
 from martingauge.commands.running import Location, Rng, Run, seed_of
+from martingauge.commands.verify_page import summary
 from martingauge.reports.draws import draws_file
 from martingauge.reports.report import Findings, Page, Section
 from martingauge.sim.executor import DEFAULT_SEED
@@ -54,7 +55,7 @@ def verify(
             invocation=run.invocation("verify", only=prefixes),
             results=tuple(verdicts),
             files={**draws_file(verdicts)},
-            page=Page(title=TITLE, subtitle=PAPERS, sections=sections),
+            page=Page(title=TITLE, subtitle=PAPERS, summary=summary(verdicts), sections=sections),
         )
 
     return run.report(build, {"verify": [entry.ids for entry in selection]})

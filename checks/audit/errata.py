@@ -7,6 +7,7 @@ from martingauge.checks.context import Check, Context
 from martingauge.checks.exhibits import Formula
 from martingauge.checks.verdict import Verdict
 from martingauge.theory.proofs import Cited, Erratum
+from martingauge.theory.proofs.errata import ERRATA
 
 CITED = " (The algebra is machine-checked; the probabilistic step is cited.)"
 
@@ -45,8 +46,11 @@ def _run(erratum: Erratum, name: str, context: Context) -> list[Verdict]:
             statement=erratum.repaired + CITED * cited,
             exhibits=(
                 Formula(latex=erratum.repaired_latex),
-                *exhibits_of("The repair", erratum.repair),
+                *exhibits_of("Its steps", erratum.repair),
             ),
             **decided_by_all(erratum.repair),
         ),
     ]
+
+
+CHECKS = tuple(map(erratum_check, ERRATA))

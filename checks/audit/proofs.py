@@ -5,7 +5,7 @@ from functools import partial
 from martingauge.checks.audit.steps import decided_by, decided_by_all, exhibits_of
 from martingauge.checks.context import Check, Context
 from martingauge.checks.verdict import Verdict
-from martingauge.theory.proofs import Proof
+from martingauge.theory.proofs import Proof, alpha1, alpha2, lemma2, lemma3, uniform
 
 STATEMENT = (
     "Each algebraic or elementary step holds on its whole domain. The steps marked as cited, and "
@@ -35,3 +35,6 @@ def _run(proof: Proof, context: Context) -> list[Verdict]:
             **decided_by(proof.control),
         ),
     ]
+
+
+CHECKS = tuple(proof_check(each.PROOF) for each in (alpha2, alpha1, lemma2, lemma3, uniform))

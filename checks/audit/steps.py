@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, Literal
@@ -9,10 +10,20 @@ from typing import Any, Literal
 from martingauge.checks.exhibits import Cell, Exhibit, Formula, Step, Steps, Text
 from martingauge.checks.verdict import Method, Witness
 from martingauge.theory.language.printing import GREEK, number_text
+from martingauge.theory.language.tree import COMPARISONS, Apply, Node
 from martingauge.theory.proofs.steps import Checked, Cited, Line, typeset
 
 SUBSCRIPTS = str.maketrans("0123456789n", "₀₁₂₃₄₅₆₇₈₉ₙ")
-SYMBOLS = {"oo": "∞", " in ": " ∈ ", "<=": "≤", ">=": "≥", "==": "=", "**": "^", "*": "·"}
+SYMBOLS = {
+    "oo": "∞",
+    "pi": "π",
+    " in ": " ∈ ",
+    "<=": "≤",
+    ">=": "≥",
+    "==": "=",
+    "**": "^",
+    "*": "·",
+}
 
 
 def _letter(name: re.Match[str]) -> str:
@@ -24,7 +35,7 @@ def readable(formula: str) -> str:
     """A formula's plain text with the paper's letters and signs."""
     formula = re.sub(rf"(?<![A-Za-z])(?:{GREEK.pattern})(?![A-Za-z])", _letter, formula)
     formula = re.sub(r"_([\dn])\b", lambda index: index[1].translate(SUBSCRIPTS), formula)
-    signs = r"\boo\b| in (?=[\[(\d-])|[<>=]=|\*\*?"
+    signs = r"\b(?:oo|pi)\b| in (?=[\[(\d-])|[<>=]=|\*\*?"
     return re.sub(signs, lambda sign: SYMBOLS[sign[0]], formula)
 
 
@@ -72,7 +83,8 @@ def decided_by_all(lines: Sequence[Line]) -> dict[str, Any]:
             if status_of(step) == status:
                 return decided_by(step)
     cited = len(lines) - len(checked)
-    sentences = [f"All {len(chain)} checked steps are proved." if chain[1:] else "It is proved."]
+    few = {1: "Its one checked step is", 2: "Both checked steps are"}
+    sentences = [few.get(len(chain), f"All {len(chain)} checked steps are") + " proved."]
     if cited:
         sentences.append(f"{cited} more {'are' if cited > 1 else 'is'} cited, not machine-checked.")
     sentences += [
@@ -85,24 +97,33 @@ def decided_by_all(lines: Sequence[Line]) -> dict[str, Any]:
     return {"status": "proved", "method": method, "headline": " ".join(sentences)}
 
 
-def _shown(line: Line) -> Step:
+def _meanings(line: Line) -> list[str]:
+    pairs = line.abbreviations.items() if isinstance(line, Checked) else ()
+    return [f"{typeset(name)} = {_as_number(meaning)}" for name, meaning in pairs]
+
+
+def _as_number(meaning: Node) -> str:
+    is_condition = isinstance(meaning, Apply) and meaning.op in COMPARISONS
+    return rf"\mathbf{{1}}[{typeset(meaning)}]" if is_condition else typeset(meaning)
+
+
+def _shown(line: Line, shared: Sequence[str]) -> Step:
     if isinstance(line, Cited):
         return Step(text=line.text, latex=line.latex, status="cited")
     status, note = status_of(line), f"For {line.domain}." if line.domain else ""
     if status != "proved":
         note = f"{note} {line.finding.reason}"
-    return Step(text=line.text, latex=line.latex, status=status, note=readable(note))
+    own = [meaning for meaning in _meanings(line) if meaning not in shared]
+    latex = r", \qquad ".join([line.latex, *own])
+    return Step(text=line.text, latex=latex, status=status, note=readable(note))
 
 
 def exhibits_of(title: str, lines: Sequence[Line]) -> tuple[Exhibit, ...]:
-    """The abbreviations that the steps use, and the list of steps."""
-    meanings = dict.fromkeys(
-        f"{typeset(name)} = {typeset(meaning)}"
-        for line in lines
-        if isinstance(line, Checked)
-        for name, meaning in line.abbreviations.items()
-    )
-    rows = [list(meanings)[start : start + 3] for start in range(0, len(meanings), 3)]
+    """The abbreviations that several steps share, and the list of steps, each with its own."""
+    uses = Counter(meaning for line in lines for meaning in _meanings(line))
+    shared = [meaning for meaning, count in uses.items() if count > 1 or not lines[1:]]
+    rows = [shared[start : start + 3] for start in range(0, len(shared), 3)]
     heading = [Text(text="The steps use these abbreviations.")] if rows else []
     notation = [Formula(latex=r", \qquad ".join(row)) for row in rows]
-    return (*heading, *notation, Steps(title=title, steps=tuple(map(_shown, lines))))
+    steps = tuple(_shown(line, shared) for line in lines)
+    return (*heading, *notation, Steps(title=title, steps=steps))

@@ -86,13 +86,15 @@ def judge(context: Context, mixing: Mixing, more: Sequence[Exhibit] = ()) -> Seq
         f"the largest n no median of w(H_w)/w(h_w) is further than "
         f"{max(abs(np.median(run.ratios) - 1) for run in largest):.1%} from 1, where the paper "
         f"allows a factor 4. The ratio left that range, or did not exist, in "
-        f"{failed:,} of {sum(len(run.ratios) for run in runs):,} trials; the proof's "
-        f"bound is vacuous in {sum(run.bound >= 1 for run in runs)} of {len(runs)} settings.",
+        f"{failed:,} of {sum(len(run.ratios) for run in runs):,} trials. Of {len(runs)} settings, "
+        f"the bound is vacuous in {sum(run.bound >= 1 for run in runs) or 'none'}, and too small "
+        f"for the draws to test in {sum(run.bound < _resolution(run, level) for run in runs)}.",
         id=name,
         title=f"Proposition 1, {mixing.kind} mixing",
         statement=f"For a stationary design that is {mixing.kind}ally β-mixing, the chance that "
-        "H_w does not exist, or that w(H_w)/w(h_w) is outside [1/4, 4], is under the proof's "
-        "bound. Where that is smaller than the draws can resolve, their resolution stands in.",
+        "H_w does not exist, or that w(H_w)/w(h_w) is outside [1/4, 4], is under a bound for "
+        "finite n. The paper names no constants, so the bound is ours, by a sharper form of its "
+        "argument. Where it is smaller than the draws can resolve, their resolution stands in.",
         source="Delattre and Gaïffas, Proposition 1",
         exhibits=(FORMULA, *showing.exhibits(context, name, runs), *more),
         draws={f"ratio_n{run.n}": run.ratios[:4_000] for run in showing.first_curve(runs)},
@@ -101,9 +103,12 @@ def judge(context: Context, mixing: Mixing, more: Sequence[Exhibit] = ()) -> Seq
     return check, control(check, [_control(context, name, mixing.solvable, level)], statement)
 
 
+def _resolution(run: showing.Run, level: float) -> float:
+    return clopper_pearson(RESOLVED_HITS, len(run.ratios), level)[1]
+
+
 def _outcomes(run: showing.Run, level: float) -> Iterator[Outcome]:
     count, design = len(run.ratios), run.design
-    resolution = clopper_pearson(RESOLVED_HITS, count, level)[1]
     parameters: dict[str, Cell] = {"design": design.name, "s": run.rates.s, "n": run.n}
     empty = coupling.omega0_bound(run.rates, run.n, design.beta).failure
     events = {
@@ -111,7 +116,7 @@ def _outcomes(run: showing.Run, level: float) -> Iterator[Outcome]:
         "Ω₀ fails": (int(np.isinf(run.ratios).sum()), empty),
     }
     for event, (hits, bound) in events.items():
-        limit = max(bound, resolution)
+        limit = max(bound, _resolution(run, level))
         note = "" if limit == bound else f"the bound, {bound:.2g}, is beyond the draws' resolution"
         labels = Case(parameters={**parameters, "event": event}, note=note)
         yield Outcome(labels, limit, decide_count(hits, count, limit, level), chance=True)

@@ -124,7 +124,10 @@ def control(check: Verdict, outcomes: Sequence[Outcome], statement: str) -> Verd
     caught = [x for x in outcomes if x.decision.status == "refuted"]
     missed = [x for x in outcomes if x.decision.status != "refuted"]
     shown = closest(missed or caught)
-    sides = f"{shown.decision.estimate:.5g} against {shown.limit:.5g}"
+    base = f"{shown.base:g} + " if shown.base else ""
+    sides = " against ".join(
+        f"{base}{side - shown.base:.4g}" for side in (shown.decision.estimate, shown.limit)
+    )
     cases = "its one case" if len(outcomes) == 1 else f"each of its {len(outcomes)} cases"
     supported = all(x.decision.status == "supported" for x in outcomes)
     return Verdict(
@@ -136,7 +139,7 @@ def control(check: Verdict, outcomes: Sequence[Outcome], statement: str) -> Verd
         statement=statement,
         headline=f"A false bound was not refuted, so this check lacks power: {sides}."
         if missed
-        else f"A bound that is slightly too small is refuted in {cases}: {sides}.",
+        else f"It is refuted in {cases}: {sides}.",
         left=shown.decision.estimate,
         right=shown.limit,
         tightness=shown.tightness,

@@ -29,7 +29,7 @@ SIZES = (10**3, 10**6, 10**9, 10**12)
 MOST_POINTS = 120  # in the narrowest window; leaving out the rest only lowers the bound
 RATES = Rates(s=1.0)
 DESIGN = Independent(height=0.0, signs=True)
-SOURCE = "Corollary 1"
+TITLE, SOURCE = "A1. The condition on ν", "Corollary 1"
 
 
 def _psi(j: int) -> float:
@@ -120,7 +120,7 @@ def _printed(context: Context) -> Verdict:
     last = cases[-1]
     return Verdict(
         id="erratum-a1",
-        title="A1. The condition on ν",
+        title=TITLE,
         source=SOURCE,
         expected="refuted",
         status="refuted" if refuted else "inconclusive",
@@ -128,7 +128,8 @@ def _printed(context: Context) -> Verdict:
         statement="If bμν² > 128p(1 + τ), the risk is at most a constant times w(h_w)^p.",
         headline=f"With random signs as noise the condition admits ν = {nu:g}. The risk is then at "
         f"least {cases[0].tightness:.2g} times w(h_w)² at n = {SIZES[0]:,}, and "
-        f"{last.tightness:,.0f} times at n = {SIZES[-1]:.0e}. No constant suffices.",
+        f"{last.tightness:,.0f} times at n = {SIZES[-1]:.0e}. That it grows without end is our "
+        "argument, which is not machine-checked.",
         left=last.left,
         right=last.right,
         witness=Witness(**{**dict(last), "note": "f = 0, w(h) = h, X uniform on [−1, 1]."})
@@ -158,7 +159,7 @@ def _repaired(context: Context) -> Verdict:
     )
     return Verdict(
         id="erratum-a1-control",
-        title="1 + γ for 1 + τ",
+        title=f"{TITLE}, repaired",
         source=SOURCE,
         status="supported" if holds else "inconclusive",
         method="numeric",

@@ -26,7 +26,7 @@ PRINTED_KAPPA, REPAIRED_KAPPA = sp.Rational(4, 5), sp.Rational(1, 4)
 SIZES = (10**3, 10**6, 10**9, 10**12)
 SIMULATED_SIZE, PATHS, CHUNK = 10, 20_000, 10_000
 TUNING = Tuning(nu=80.0)  # large enough for the repaired condition on ν
-SOURCE = "Corollary 1"
+TITLE, SOURCE = "A2. The condition on κ", "Corollary 1"
 
 
 def growth(kappa: sp.Rational) -> sp.Rational:
@@ -73,7 +73,7 @@ def _printed(context: Context) -> Verdict:
     last, note = cases[-1], "f(y) = |y|, w(h) = h, symmetric noise, and the renewal design."
     return Verdict(
         id="erratum-a2",
-        title="A2. The condition on κ",
+        title=TITLE,
         source=SOURCE,
         expected="refuted",
         status="refuted" if refuted else "inconclusive",
@@ -82,7 +82,8 @@ def _printed(context: Context) -> Verdict:
         "times w(h_w)^p, for every p.",
         headline=f"For κ = {float(kappa):g} and p = {P}, paths that never move make the ratio grow "
         f"like n^{float(growth(kappa)):g}, up to logarithms. It is at least {last.tightness:,.0f} "
-        f"at n = {SIZES[-1]:.0e}.",
+        f"at n = {SIZES[-1]:.0e}. The lower bound on the risk is our argument, which is not "
+        "machine-checked; its exponent is compared exactly.",
         left=last.left,
         right=last.right,
         witness=Witness(**{**dict(last), "note": note}) if refuted else None,
@@ -91,7 +92,10 @@ def _printed(context: Context) -> Verdict:
             Formula(latex=r"\kappa < \frac{2s}{s+\tau+1}"),
             _table(cases),
             Text(
-                text=f"At n = {SIMULATED_SIZE}, the design stood still and the estimator erred by "
+                text="The design never moves with a chance r of the order n^(−1/κ). It is then "
+                "further than ½ from x half of the time, and the noise adds to that error half of "
+                "the time. So the risk is at least r/2^(p+2), whatever ν is. "
+                f"At n = {SIMULATED_SIZE}, the design stood still and the estimator erred by "
                 f"½ or more on a share {hits / PATHS:.4f} of {PATHS:,} simulated paths. The "
                 f"argument promises at least {least:.4f}."
             ),
@@ -110,7 +114,7 @@ def _repaired() -> Verdict:
     cases = _cases(REPAIRED_KAPPA)
     return Verdict(
         id="erratum-a2-control",
-        title="ps for s",
+        title=f"{TITLE}, repaired",
         source=SOURCE,
         status="supported" if holds else "inconclusive",
         method="symbolic",

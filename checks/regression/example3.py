@@ -44,6 +44,7 @@ def _verdict(logarithms: int) -> Verdict:
         math.isclose(case.left or 0, case.right or 0, rel_tol=AGREEMENT)
         for case in cases[len(SIZES) - 1 :: len(SIZES)]
     )
+    limit = f"{limits[1.0]:.4g}" if finite else "∞"
     rate = "(log n / n)" if logarithms else "(1/n)"
     formula = Formula(latex=r"w(h_w) \asymp \left(\frac{\log n}{n}\right)^{s/(2s+1)}")
     return Verdict(
@@ -54,7 +55,7 @@ def _verdict(logarithms: int) -> Verdict:
         status="refuted" if not finite else "supported" if agrees else "inconclusive",
         method="symbolic",
         statement=f"In one dimension, w(h_w) is of the order {rate}^(s/(2s+1)).",
-        headline=f"For s = 1 the ratio of the two tends to {limits[1.0]:.4g}. It is "
+        headline=f"For s = 1 the ratio of the two tends to {limit}. It is "
         f"{cases[-len(SIZES)].left:.4g} at n = {SIZES[0]:,.0f} and {last.left:.4g} at "
         f"n = {SIZES[-1]:.0e}.",
         left=last.left,

@@ -29,7 +29,7 @@ TESTED_AT = (70.0, 100.0)
 LEVELS = np.geomspace(2, 1e4, 90)
 STILL = BASE.at(apart=0, keep=1, sd=0.5, height=0)
 FORMULA = Formula(
-    latex=r"P'\left[|\hat f(\hat H) - f(x)| > t\bar W(H^*)\right] \le "
+    latex=r"P'\left[|\hat f(\hat H) - f(x)| > t\overline{W}(H^*)\right] \le "
     r"\pi\left(0, \frac{t-\nu-1}{2}\right) + \pi\left(0, \frac{s-1}{2}\right) + "
     r"\pi\left(i_0, \frac{\nu - 2s/t}{4}\right) + \pi\left(0, \frac{\nu t}{4s} - \frac12\right)",
     caption="Each π is bounded by summing (30) with the constant of Theorem 2, at the best λ and "
@@ -102,7 +102,8 @@ def run(context: Context) -> tuple[Verdict, Verdict]:
         headline=f"At ν = {DEMANDED.nu:g} the bound is vacuous up to t = "
         f"{LEVELS[bounds >= 1].max():.0f}. The largest normalised error was "
         f"{max(values[1].max() for values in errors.values()):.3g}, in {paths:,} paths of each of "
-        f"{len(errors)} designs with n ≤ {N}.",
+        f"{len(errors)} designs with n ≤ {N}. So this check has little power: that lies with "
+        "the checks of Lemmas 4 to 6.",
         exhibits=(FORMULA, _tail_plot(errors, bounds), table),
         draws={design: values[1, :20_000] for design, values in errors.items()},
     )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from martingauge.checks.audit.steps import readable
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Formula, Step, Steps, Table
 from martingauge.checks.verdict import Case, Verdict, Witness
@@ -16,6 +17,10 @@ from martingauge.theory.language.symbolic import Expr, from_sympy
 from martingauge.theory.paper import coupling, lemma2, rates, tails, theorem2
 from martingauge.theory.paper.derivation import Comparison, Derivation, gamma, typeset
 
+STATEMENT = (
+    "From the inequalities and the choices that the proof uses, algebra leads to the printed "
+    "formulas. Only that algebra is proved here."
+)
 #: A point inside every formula's range. Any other symbol is 1/2.
 POINT = {"lambda": "1/32", "mu": "3/8", "gamma": "2", "m": "1/10", "a1": "8"}
 
@@ -78,7 +83,7 @@ def _check(
     name: str, title: str, source: str, derivations: Sequence[Derivation], slip: tuple[Expr, Expr]
 ) -> list[Verdict]:
     comparisons = [each for derivation in derivations for each in derivation.comparisons]
-    verdict = compare(name, title, "The printed formulas follow from the proof.", comparisons)
+    verdict = compare(name, title, STATEMENT, comparisons)
     printed = Table(
         title="Derived and printed",
         columns=("Quantity", "Derived", "Printed", "Equal"),
@@ -90,9 +95,10 @@ def _check(
             )
             for each in comparisons
         ),
+        caption="Both are shown as SymPy arranges them.",
     )
     mistyped = [replace(each, printed=each.printed.subs(*slip)) for each in comparisons]
-    statement = f"The formulas still follow with {slip[1]} in place of {slip[0]}."
+    statement = readable(f"The formulas still follow with {slip[1]} in place of {slip[0]}.")
     control = compare(f"{name}-control", f"{title}, mistyped", statement, mistyped)
     shown = (*map(steps, derivations), printed)
     return [

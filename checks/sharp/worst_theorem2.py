@@ -43,7 +43,8 @@ def alpha1(context: Context) -> list[Verdict]:
     if context.effort == "quick":
         jobs = [partial(for_law, 1, 0.4, law("discrete([-3, 0, 3], [0.1, 0.8, 0.1])"))]
     else:
-        jobs = [partial(for_class, 1, 0.4, 0.5, 2), partial(for_law, 1, 0.4, law("laplace"))]
+        jobs = [partial(for_class, 1, lam, 0.5, 2) for lam in (0.4, 0.05)]
+        jobs.append(partial(for_law, 1, 0.4, law("laplace")))
     if context.effort == "thorough":
         jobs += [partial(for_law, 1, 0.1, law(name)) for name in ("exponential", "poisson")]
     step, paths, shortfall = context.by_effort(
@@ -78,7 +79,8 @@ def _verdicts(
     drawn = play.run(context, name, too_small, paths, share=1 / 3)
     cases = [_case(found) for found in settings]
     slack = 1 / (closest(cases).tightness or 1)
-    extent = f"the {len(cases)} settings solved" if len(cases) > 1 else "the one setting solved"
+    solved_at = f"at λ = {first.lam:g}"
+    extent = f"the {len(cases)} settings solved" if cases[1:] else f"one setting, {solved_at}"
     bound = upper_bound(
         cases,
         f"In {extent}, the paper's constant is at least {slack:.3g} times the "

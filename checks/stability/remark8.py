@@ -100,5 +100,5 @@ def _plot(outcomes: Sequence[Outcome]) -> Plot:
         y_label="P(T > n)",
         x_scale="log",
         series=(*series, showing.estimates("simulated", HORIZONS.values(), outcomes)),
-        caption=f"Every curve falls to 0, the later the higher its level. {showing.BARS}",
+        caption=f"Every curve tends to 0, the later the higher its level. {showing.BARS}",
     )

@@ -9,6 +9,8 @@ import pytest
 import martingauge as mg
 from martingauge.checks import suite
 from martingauge.checks.context import MAX_CHECKS, VERIFY_BUDGET
+from martingauge.checks.verdict import Verdict
+from martingauge.commands.verify_page import summary
 
 KEYS = {"id", "title", "status", "expected", "method", "left", "right", "witness", "cases"}
 
@@ -128,3 +130,14 @@ def test_the_real_checks_have_distinct_ids_and_controls():
     checks = {name for name in ids if not name.endswith("-control")}
     assert checks
     assert sorted(ids) == sorted([*checks, *(f"{name}-control" for name in checks)])
+
+
+def test_the_opening_sentences_are_read_off_the_verdicts():
+    def verdict(name, tightness, status="supported"):
+        words = {"title": "", "headline": "", "method": "numeric"}
+        return Verdict(id=name, status=status, tightness=tightness, **words)
+
+    held = [verdict("lemma2-a", 0.1), verdict("lemma2-b", 0.25), verdict("lemma2-b-control", 1.1)]
+    (sentence,) = summary(held)
+    assert sentence.text.endswith("a factor of 4 in Lemma 2.")
+    assert summary([*held, verdict("lemma2-c", 0.9, "inconclusive")]) == ()

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from martingauge.checks.audit import errata, proofs
 from martingauge.checks.audit.errata import erratum_check
-from martingauge.checks.audit.listing import CHECKS
 from martingauge.checks.audit.proofs import proof_check
 from martingauge.checks.audit.steps import readable
 from martingauge.theory.language import parse, substitute
@@ -24,7 +24,7 @@ def witness(step):
     return {name: float(value) for name, value in found.point.items()}, found.left, found.right
 
 
-@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.ids[0])
+@pytest.mark.parametrize("check", proofs.CHECKS + errata.CHECKS, ids=lambda check: check.ids[0])
 def test_each_check_and_its_control_come_out_as_expected(check):
     verdicts = check.run(None)
     assert tuple(verdict.id for verdict in verdicts) == check.ids
@@ -65,7 +65,7 @@ def test_a_step_is_typeset_from_the_tree_that_is_proved():
         "", "derivative(Y, λ) == 2*λ", variables(x="[0, 1]", λ="(0, oo)"), let={"Y": "λ**2"}
     )
     assert step.finding.status == "proved"
-    assert "∂" in step.latex and r"\lambda" in step.latex
+    assert step.latex.startswith(r"\frac{\partial}{\partial {\lambda}}\left[Y\right] =")
     assert readable(step.domain) == "λ ∈ (0, ∞)"
 
 

@@ -154,3 +154,21 @@ def test_results_saved_in_format_1_still_load(tmp_path):
     report = mg.load_report(tmp_path)
     assert [verdict.status for verdict in report.results[:2]] == ["supported", "refuted"]
     assert {"svg", "math", "table"} <= Parsed(report.to_html()).tags
+
+
+def test_a_proof_with_cited_steps_is_never_shown_as_plainly_proved(specimen):
+    report = specimen()
+    steps = report.results[0].exhibits
+    proof = report.results[3].model_copy(update={"id": "proof", "exhibits": steps})
+    plain, citing = (
+        report.model_copy(update={"results": (report.results[0], one)})
+        for one in (report.results[3], proof)
+    )
+    assert "proved*" in str(citing) and "not machine-checked" in str(citing)
+    assert "but for 1 cited step" in citing.to_html()
+    assert "cited" not in str(plain)
+
+
+def test_powers_and_signs_in_our_own_prose_are_typeset(specimen):
+    page = specimen("n^(s/(2s+1)) and 2^899 at -0.5, 1e+12 and 1.5e-08, well-known").to_html()
+    assert "n<sup>s/(2s+1)</sup> and 2<sup>899</sup> at −0.5, 10¹² and 1.5×10⁻⁸, well-known" in page

@@ -27,15 +27,24 @@ def _differentiated(node: Node) -> Node | None:
     return from_sympy(formula.diff(variable))
 
 
-def _in_leibniz_notation(node: Node) -> Node | None:
-    if not isinstance(node, Apply) or node.op != "derivative":
-        return None
-    formula, variable = (rewrite(arg, _in_leibniz_notation) for arg in node.args)
-    return Apply("*", (Apply("/", (Name("∂"), Apply("*", (Name("∂"), variable)))), formula))
-
-
 def typeset(formula: Node | str) -> str:
-    return latex(rewrite(_tree(formula), _in_leibniz_notation))
+    """The printer knows no derivative, so each is typeset apart and a letter keeps its place."""
+    derivatives: dict[str, str] = {}
+
+    def set_aside(node: Node) -> Node | None:
+        if not isinstance(node, Apply) or node.op != "derivative":
+            return None
+        inside, variable = map(typeset, node.args)
+        place = Name(f"∂_{len(derivatives)}")
+        derivatives[latex(place)] = (
+            rf"\frac{{\partial}}{{\partial {variable}}}\left[{inside}\right]"
+        )
+        return place
+
+    written = latex(rewrite(_tree(formula), set_aside))
+    for place, derivative in derivatives.items():
+        written = written.replace(place, derivative)
+    return written
 
 
 @dataclass(frozen=True, eq=False)

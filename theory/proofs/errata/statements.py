@@ -109,10 +109,10 @@ A6 = Erratum(
     "A6",
     "The occupation time on the event Ω′",
     "Section 2, Remark 6",
-    r"L(h_0)^{-1/2} \le \bar{W}(h_0) \;\Rightarrow\; L(h_0) \ge \bar{W}(h_0)^{2}",
+    r"L(h_0)^{-1/2} \le \overline{W}(h_0) \;\Rightarrow\; L(h_0) \ge \overline{W}(h_0)^{2}",
     "The exponent has lost its sign.",
     (on_the_event("L >= W**2"),),
-    r"L(h_0) \ge \bar{W}(h_0)^{-2}",
+    r"L(h_0) \ge \overline{W}(h_0)^{-2}",
     "Read −2 for 2.",
     (on_the_event("L >= W**(-2)"),),
 )
@@ -150,7 +150,7 @@ A8 = Erratum(
     "A8",
     "A condition that Lemma 4 needs",
     "Section 5.3.2, (24) to (26)",
-    r"\mathbb{P}'\left[\bar{W}(H^*)^{-1} \left|\hat{f}(H^*) - f(x)\right| > t\right]"
+    r"\mathbb{P}'\left[\overline{W}(H^*)^{-1} \left|\hat{f}(H^*) - f(x)\right| > t\right]"
     r" \le \pi(0, (t - 1)/2)",
     "If δ₀ > u₀, the interval I(h) is empty for large h. Theorem 1 is not affected.",
     (
