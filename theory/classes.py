@@ -28,6 +28,11 @@ CLASSES = {
     "subgaussian": (("sigma",), "0 <= sigma < oo"),
     "moment": (("alpha", "mu", "gamma"), "0 < alpha < oo and 0 < mu < oo and 1 <= gamma < oo"),
 }
+ONLY_ZERO = {
+    "bounded": "lo == 0 or hi == 0 or variance == 0",
+    "subgaussian": "sigma == 0",
+    "moment": "gamma == 1",
+}
 DEFAULTS = {"variance": formula("oo"), "sigma": formula("1")}
 NOISE_NAMES = (*FAMILIES, *CLASSES, "symmetric", "iid")
 TILTS = np.concatenate([-np.geomspace(1e-2, 1e4, 400), np.geomspace(1e-2, 1e4, 400)])
@@ -60,6 +65,11 @@ class NoiseClass:
     def formula(self, source: str, **others: Node) -> Node:
         given = dict(zip(CLASSES[self.name][0], self.args, strict=False))
         return substitute(formula(source), {**DEFAULTS, **given, **others})
+
+    @property
+    def only_zero(self) -> Node:
+        """The condition under which the class has no other member than the constant 0."""
+        return self.formula(ONLY_ZERO[self.name])
 
     def value(self, name: str) -> float:
         return float(evaluate(self.formula(name), {}))

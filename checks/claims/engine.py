@@ -9,6 +9,7 @@ import math
 from copy import copy
 from dataclasses import replace
 
+import numpy as np
 from flint import ctx
 
 from martingauge.checks.claims.claim import Claim
@@ -23,6 +24,8 @@ from martingauge.checks.claims.search.inquiry import Inquiry, Refuted
 from martingauge.checks.claims.telling.outcome import refutation, unrefuted
 from martingauge.checks.context import Context
 from martingauge.checks.verdict import Verdict
+from martingauge.theory.classes import NoiseClass
+from martingauge.theory.errors import InputError
 from martingauge.theory.language import exact as ex
 
 STRENGTH = ("refuted", "inconclusive", "supported", "proved")
@@ -32,7 +35,14 @@ def gauges(claim: Claim) -> tuple[Domain, list[Gauge]]:
     """An equality is read as two inequalities."""
     problem, numbers = claim.problem, Numbers(claim.problem)
     domain = Domain(problem.parameters, problem.where, numbers)
-    domain.require_points()
+    if problem.terms or not domain.every_point(1):  # one exact point may lie beyond floats
+        domain.require_points()
+    for noise in problem.noises:
+        if isinstance(noise, NoiseClass) and np.all(numbers(noise.only_zero, domain.sample()) == 1):
+            mend = " For values in [0, 1] of mean p, write bounded(-p, 1 - p)." * (
+                noise.name == "bounded"
+            )
+            raise InputError(f"noise: the only centred member of {noise} is the constant 0.{mend}")
     relations = ("<=", ">=") if problem.relation == "==" else (problem.relation,)
     return domain, [Gauge(problem, relation, numbers, domain.sample()) for relation in relations]
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from martingauge.checks.claims.problem import Interval, Parameter, Problem
 from martingauge.theory.classes import NOISE_NAMES, NoiseClass, noise_from
 from martingauge.theory.errors import InputError, nearest
-from martingauge.theory.language import Apply, Name, Node, names, parse, substitute
+from martingauge.theory.language import Apply, Name, Node, Number, names, parse, substitute
 from martingauge.theory.language.parser import MAX_DEPTH
 from martingauge.theory.language.tokens import FormulaError, plain_name
 from martingauge.theory.language.tree import (
@@ -61,6 +61,8 @@ def read(fields: Mapping[str, Any]) -> Problem:
         process=fields["process"],
     )
     if problem.terms:
+        if "scale" in reader.taken and "scale" not in reader.used:
+            raise InputError("scale: move this line above the first [table].")
         _require_process(problem)
         _require_compilable(problem, reader.declared)
     return problem
@@ -142,6 +144,7 @@ class _Reader:
         self.declared = set(self.ranges)
         self.known = {*self.declared, *self.states, *statistics, "last"}
         self.lets: dict[str, Node] = {}
+        self.used: set[str] = set()
         for name, written in abbreviations.items():
             with _at(f"let.{name}", written):
                 allowed = self.known | ({"s", "zeta"} if self.states else set())
@@ -176,6 +179,7 @@ class _Reader:
             limits = f"{MAX_SIZE} operations or {MAX_DEPTH} levels"
             raise InputError(f"with its abbreviations written out, this has more than {limits}.")
         self.check(node, allowed, averages, 0)
+        self.used |= names(node)
         return expanded
 
     def check(self, node: Node, allowed: Collection[str], averages: bool, origin: int) -> None:
@@ -242,6 +246,8 @@ class _Reader:
         if isinstance(written, str) and (dots := INTEGER_RANGE.search(written)):
             ends = written[: dots.start()], written[dots.end() :].rjust(len(written))
             low, high = (self.formula(end, earlier) for end in ends)
+            if any(isinstance(end, Number) and end.value % 1 for end in (low, high)):
+                raise InputError('a..b is for whole numbers. For reals write "[a, b]".')
             return Parameter(name, interval=Interval(low, high), integer=True)
         if interval := self.interval(written, earlier):
             return Parameter(name, interval=interval)
@@ -271,6 +277,7 @@ class _Reader:
         with _at("noise", text):
             if not isinstance(written, str | Law):
                 raise InputError("must be a law or a class, in quotes.")
+            text = re.sub(r"(?i)(?<![\w-])gaussian\b", "  normal", text)
             for name in NOISE_NAMES:
                 text = re.sub(rf"\b{name}\b", name, text, flags=re.IGNORECASE)
             text = INFINITY.sub(lambda match: "oo".ljust(len(match[0])), text.replace("()", "  "))

@@ -75,6 +75,25 @@ def test_a_constant_that_grows_with_n_may_not_exist():
     assert found.unbounded and "No constant may exist" in found.headline
 
 
+def test_a_constant_that_converges_with_n_exists():
+    params = {"c": 0.3, "n": "1..200", "x": "(0, n]"}
+    claim = mg.Claim("P(M >= x) <= exp(-c*x**2/n)", noise="rademacher", params=params)
+    found = mg.sharpest(claim, "c", effort="quick")
+    assert not found.unbounded and "towards some 0.5" in found.headline
+
+
+def test_a_constant_set_by_the_edge_of_the_search_may_not_exist():
+    params = {"c": 1, "n": 1, "p": "(0, 1)"}
+    claim = mg.Claim("E(abs(M)) <= c*p**2", noise="bernoulli(p)", params=params)
+    assert "as p nears" in mg.sharpest(claim, "c", effort="quick").headline
+
+
+def test_a_whole_constant_stays_whole():
+    claim = mg.Claim("E(M**2) <= c", noise="rademacher", params={"c": "1..30", "n": 8})
+    found = mg.sharpest(claim, "c")
+    assert (found.low, found.high) == (7, 8)
+
+
 @pytest.mark.slow
 def test_the_sharpest_constant_of_theorem_2():
     claim = mg.Claim(

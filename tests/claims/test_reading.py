@@ -50,6 +50,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding, new
         ('n = "1..10"', 'n = "[1, 10]"', "whole steps"),
         ('n = "1..10"', "n = 1..10", "quotes"),
         ('n = "1..10"', 'n = "1..10"\nnoise = "normal"', "above the first"),
+        ('"(0, n]"', '"(0, n]"\nscale = 2', "above the first"),
+        ('"(0, n]"', '"0.5..3"', "whole numbers"),
         ('noise = "bounded(-1, 1)"', "", "needs one"),
         ('stop = "any"', 'expect = "true"', "'holds' or 'refuted'"),
         ('stop = "any"', "stop = " + "[" * 20_000, "nested|TOML"),

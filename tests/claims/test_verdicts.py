@@ -101,6 +101,9 @@ def test_real_inequalities(verdict):
         ("E(log(1 + M)) <= 0", "normal", {"n": 1}, "undefined on some paths"),
         ("P(M > 3) <= 0", "rademacher", {"n": 3, "scale": "[1, 1 + M]"}, "interval is empty"),
         ("P(M > 9) <= 1", "normal", {"n": 5, "scale": "[0, 1 + M]"}, "interval is empty"),
+        ("P(M > 0) <= 0.1", "bounded(0, 1)", {"n": 3}, r"constant 0.*bounded\(-p, 1 - p\)"),
+        ("P(M > 0) <= 1", "Gaussian", {"n": 3, "scale": "1/T"}, "undefined at the first step"),
+        ("log(P(M >= x)) <= 0", "rademacher", {"n": 3, "x": "(0, 10]"}, "left side.*undefined"),
         ("P(M > 0) <= 1", "bernoulli(p)", {"n": 3, "p": "[0, 2]"}, "0 <= p <= 1"),
     ],
 )
@@ -280,3 +283,12 @@ def test_a_small_lower_bound_is_not_read_as_a_chance_of_failure(verdict):
     assert found.status == "supported" and found.tightness == pytest.approx(
         found.right / found.left
     )
+
+
+def test_a_class_may_shrink_to_zero_at_the_end_of_a_range(verdict):
+    assert verdict("E(M**2) <= sd**2", "subgaussian(sd)", n=1, sd="[0, 1]").status == "supported"
+
+
+def test_a_witness_beyond_floats_can_be_repeated(verdict):
+    witness = verdict("log(log(x)) <= 7", x="[3, oo)").witness
+    assert mg.check(mg.Claim.loads(witness.claim_file)).status == "refuted"

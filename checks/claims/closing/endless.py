@@ -12,7 +12,10 @@ from martingauge.checks.claims.methods.members import Noise
 from martingauge.checks.claims.methods.scales import is_steady
 from martingauge.checks.claims.search.inquiry import Inquiry
 from martingauge.checks.claims.search.lines import Search
+from martingauge.checks.claims.search.scan import WHOLE
 from martingauge.theory.language import names
+
+SEEN_UNTILTED = 2e-3
 
 
 def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
@@ -38,7 +41,13 @@ def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
     yield from (_trend(search) for search in last if search.record.best)
     gauge = inquiry.gauge
     accumulates = gauge.probability and gauge.problem.stop == "any" and "n" not in names(gauge.big)
-    if last and accumulates and not any((0, longest) in search.record.best for search in last):
+    # Tilts find the early crossings of a rare event, and are blind to the late ones.
+    seen = [
+        trial.small > (SEEN_UNTILTED if search.method.name == "monte-carlo" else -1)
+        for search in last
+        if (trial := search.record.best.get((WHOLE, longest)))
+    ]
+    if last and accumulates and not any(seen):
         yield f"the event is too rare to see how its chance grows with n. {ADVICE}"
 
 

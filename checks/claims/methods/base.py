@@ -17,7 +17,7 @@ from typing import ClassVar
 import numpy as np
 
 from martingauge.checks import verdict
-from martingauge.checks.claims.domain import Domain
+from martingauge.checks.claims.domain import Domain, describe
 from martingauge.checks.claims.gauge import Gauge, Sides
 from martingauge.checks.claims.methods.bench import Bench
 from martingauge.checks.claims.methods.members import Member, Noise, at
@@ -140,14 +140,17 @@ class Method(ABC):
         return problem.stop == "any" and all(self.gauge.events) and not uses_n and not listed
 
     def require_scale(self, process: Point) -> None:
-        """Refuse an interval of scales that is empty from the start."""
-        if (no_scale := self.problem.no_scale) is not None:
-            start = dict.fromkeys((*STATISTICS, "last"), 0.0) | process
-            start |= {
-                k: float(self.numbers(x, process)) for k, (x, _) in self.problem.state.items()
-            }
-            if self.numbers(no_scale, start) == 1:
-                raise InputError(NO_SCALE)
+        """Refuse a first scale that is undefined, or whose interval is empty."""
+        no_scale, scale = self.problem.no_scale, self.problem.scale
+        if no_scale is None and (not isinstance(scale, Apply)):
+            return
+        start = dict.fromkeys((*STATISTICS, "last"), 0.0) | process
+        start |= {k: float(self.numbers(x, process)) for k, (x, _) in self.problem.state.items()}
+        first = self.numbers(no_scale or self.stakes.options[0], start)
+        if np.isnan(first):
+            raise InputError("scale: it is undefined at the first step, where T and M are 0.")
+        if no_scale is not None and first == 1:
+            raise InputError(NO_SCALE)
 
     def laws(self, point: ExactPoint) -> tuple[Law, ...]:
         if self.noise is not None:
@@ -223,6 +226,10 @@ class Method(ABC):
     ) -> Finding:
         """What rigorous enclosures of the terms show, for a rule that draws from these laws."""
         sides = self.gauge.exact_sides(self.numbers.values(point), terms)
+        for side in ("left", "right"):
+            if getattr(sides, side) is ex.UNDEFINED:
+                own = {p.name: point[p.name] for p in self.problem.parameters}
+                raise self.problem.undefined(side, f" at {describe(own)}")
         violated = self.gauge.violated(sides)
         law, scale, stop, repeat = self.words(point, laws[0] if len(laws) == 1 else None)
         found = Finding(
@@ -232,7 +239,7 @@ class Method(ABC):
             return replace(found, reason="the law could not be confirmed to lie in its class")
         if ex.surely(violated) or ex.surely_not(violated):
             return replace(found, status="violated" if ex.surely(violated) else "held", sure=True)
-        if violated is not ex.UNDEFINED and not self.gauge.strict and self.is_close(sides):
+        if not self.gauge.strict and self.is_close(sides):
             return replace(found, status="held")
         reason = "ball arithmetic cannot part the two sides: they may be equal, or a mean infinite"
         return replace(found, reason=reason)

@@ -165,7 +165,7 @@ def _sized(
 ) -> tuple[Law, ...]:
     chance = point.get(CHANCE.name, ONE)
     largest = _largest(at(noise, point), _shaped(shape, ONE, chance))
-    return (_shaped(shape, _size(largest, point), chance),)
+    return (_shaped(shape, _size(largest, point), chance),) if largest else ()
 
 
 @lru_cache(maxsize=1024)

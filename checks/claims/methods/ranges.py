@@ -91,7 +91,7 @@ class Tail:
         return float(np.nanmin(steps * self.log_mgf - self.tilts * total, initial=0.0))
 
     def log_chance_with_any_signs(self, steps: float, total: float) -> float:
-        """The same for ±`total`, when each draw is multiplied by a predictable number in [-1, 1]."""
+        """The same for ±`total`, when each draw has a predictable factor in [-1, 1]."""
         if total > steps * max(-self.low, self.high):
             return -math.inf
         worse = np.maximum(*np.split(self.log_mgf, 2))

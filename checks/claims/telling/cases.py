@@ -82,6 +82,8 @@ def _decimal(value: ex.Exact, digits: int) -> str:
     if value is ex.UNDEFINED:
         return "undefined"
     (low, high), middle, error = ex.span(value), ex.to_float(value), _error(value)
+    if not low.is_finite() and not high.is_finite():
+        return f"{middle:g}".replace("inf", "∞") if low == high else "unknown"
     if not high - low < 1e10 * min(abs(low), abs(high)) + 1e6:
         word, end = ("least", low) if abs(low) < abs(high) else ("most", high)
         return f"at {word} {end.str(4, radius=False)}"
