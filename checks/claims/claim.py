@@ -83,6 +83,7 @@ class Claim:
     @classmethod
     def loads(cls, text: str) -> Claim:
         """Read the text of a claim file."""
+        text = text.replace("\u00a0", " ")
         text = GREEK_KEY.sub(r'\1"\2"', "\n".join(re.split(r"\r\n?|\n", text.lstrip("\ufeff"))))
         try:
             table = tomllib.loads(text, parse_float=Decimal)

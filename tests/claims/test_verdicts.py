@@ -292,3 +292,8 @@ def test_a_class_may_shrink_to_zero_at_the_end_of_a_range(verdict):
 def test_a_witness_beyond_floats_can_be_repeated(verdict):
     witness = verdict("log(log(x)) <= 7", x="[3, oo)").witness
     assert mg.check(mg.Claim.loads(witness.claim_file)).status == "refuted"
+
+
+def test_the_library_of_rules_stops_when_m_falls_back(verdict):
+    found = verdict("E(Mmax) <= 1.2*E(abs(M))", "normal", stop="any", n=50, effort="standard")
+    assert found.status not in HELD and found.tightness > 1

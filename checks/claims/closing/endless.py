@@ -43,9 +43,9 @@ def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
     accumulates = gauge.probability and gauge.problem.stop == "any" and "n" not in names(gauge.big)
     # Tilts find the early crossings of a rare event, and are blind to the late ones.
     seen = [
-        trial.small > (SEEN_UNTILTED if search.method.name == "monte-carlo" else -1)
+        last_trial.small > (SEEN_UNTILTED if search.method.name == "monte-carlo" else -1)
         for search in last
-        if (trial := search.record.best.get((WHOLE, longest)))
+        if (last_trial := search.record.best.get((WHOLE, longest)))
     ]
     if last and accumulates and not any(seen):
         yield f"the event is too rare to see how its chance grows with n. {ADVICE}"

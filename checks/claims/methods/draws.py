@@ -2,7 +2,7 @@
 
 Where the claim is made for every stopping time, a bound on one chance is worst at the first step
 at which the event holds. For other claims a library of rules is tried: the first passage of the
-payoff, or of M, over each of several levels.
+payoff, of M, or of its fall from its peak, over each of several levels.
 """
 
 from __future__ import annotations
@@ -28,10 +28,11 @@ from martingauge.theory.language import Apply, Name, Node, names
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
 from martingauge.theory.language.tree import number
+from martingauge.theory.laws import formula
 
 LONGEST = 20_000
 LOOKS = 48  # times at which the search looks at a path
-LEVELS = (0.2, 0.5, 0.8, 0.95)  # quantiles of a path's peak
+LEVELS = (0.05, 0.2, 0.5, 0.8, 0.95)  # quantiles of a path's peak
 FEWEST_HITS = 8
 
 
@@ -171,11 +172,15 @@ class Draws(Method):
                 Apply("neg", (Name("M"),)): -m,
                 Apply("abs", (Name("M"),)): abs(m),
             }
+            for peak, now in (("Mmax", "M"), ("Mabs", "abs(M)")):
+                if peak in pilot.statistics:
+                    fall = formula(f"{peak} - {now}")
+                    gauges[fall] = self.numbers(fall, pilot.statistics)
         for node, values in gauges.items():
             peaks = values[0] if node == Name("T") else values.max(axis=1)
             chances = None if node == Name("T") else pilot.weights[:, -1] + 1e-300
             levels = np.quantile(peaks, (0, *LEVELS), weights=chances, method="inverted_cdf")
-            for level in {float(f"{x:.4g}") for x in levels if math.isfinite(x)}:
+            for level in {float(f"{x:.4g}") for x in (0, *levels) if math.isfinite(x)}:
                 yield Apply(">=", (node, number(level))), values >= level
 
     def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:

@@ -58,7 +58,7 @@ def turning_point(
 ) -> Turn | None:
     """The nearest value at which `fails` changes. It gives None where the value is not allowed."""
     at_start, size = fails(start), abs(start) or 1.0
-    for factor in (1.01, 1.1, *(2.0 ** np.array([1, 2, 3, 5, 8, 12, 20, 30]))):
+    for factor in (1.01, 1.1, *(2.0 ** np.array([1, 2, 3, 5, 8, 12, 20, 30, 50, 100]))):
         away = size * (factor - 1)
         for other in (
             start * factor,
@@ -174,13 +174,13 @@ class Seeker:
         return turn
 
     def with_trend(self, turn: Turn, search: Search, trial: Trial) -> Turn:
-        """Compare the demand at three horizons. A missing log log term shows only as a slow rise."""
+        """Compare the demand at three horizons. A missing log log shows only as a slow rise."""
         if trial.n < 30 or trial.n < search.record.longest / 2:
             return turn
         earlier = copy(search.method)
         earlier.shortest, demands = 1, []
         other = Search(earlier)
-        for n in (round(trial.n**power) for power in (0.5, 0.75, 1)):
+        for n in (round(trial.n / max(2, trial.n**0.12) ** back) for back in (2, 1, 0)):
             pins = search.pins_but(trial, search.axis)
             scan = other.line(
                 trial.t, {**pins, "n": n}, search.axis, DEEP if earlier.jumps else 3, SHRINK
@@ -193,7 +193,7 @@ class Seeker:
         if not last > (0.002 + noise) * abs(demands[-1]):
             return turn
         crossing = earlier.gauge.probability and earlier.problem.stop == "any"
-        if last > (0.55 if crossing and "n" not in names(earlier.gauge.big) else 0.85) * before:
+        if last > (0.7 if crossing and "n" not in names(earlier.gauge.big) else 0.8) * before:
             return replace(turn, growing="with n")
         return replace(turn, heading=turn.value + turn.sign * last**2 / (before - last))
 

@@ -35,6 +35,11 @@ def _value(value: ex.Exact) -> float:
 def tightness_of(gauge: Gauge, sides: Sides) -> float:
     """In exact arithmetic, since either side may be beyond floats. Equal sides give 1."""
     small, big = (ex.subtract(x, ex.rational(int(gauge.base))) for x in (sides.small, sides.big))
+    if (
+        not ex.surely(gauge.violated(sides))
+        and _error(sides.small) > 0.3 * abs(ex.to_float(big)) > 0
+    ):
+        return math.nan  # too blurred to say
     if ex.surely(ex.less(ex.NO, big)):
         return max(ex.to_float(ex.divide(small, big)), 0.0)
     if ex.surely(ex.less(small, ex.NO)):
