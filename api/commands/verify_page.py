@@ -35,12 +35,10 @@ def _slack(checks: Sequence[Verdict]) -> Iterator[str]:
     factors = []
     for prefix, name in BOUNDS.items():
         if tightness := max((x.tightness or 0 for x in _named(checks, prefix)), default=0):
-            factors.append(f"{number(1 / tightness, 2)} in {name}")
+            factors.append(f"{number(1 / tightness, 2)}× in {name}")
     if factors:
-        yield (
-            "The exponential bounds held in every case tried. In the closest one, the bound's "
-            f"excess over 1 is larger than needed by a factor of {', '.join(factors)}."
-        )
+        listed = " and ".join(filter(None, [", ".join(factors[:-1]), factors[-1]]))
+        yield f"The exponential bounds held in every case tried. The least slack was {listed}."
 
 
 def _sharper(checks: Sequence[Verdict]) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """Proposition 1: under β-mixing, the random rate w(H_w) is within a factor 4 of w(h_w).
 
-The paper's φ_n has unspecified constants, so the check uses the bounds at a finite n that its proof
-gives. Those soon fall below anything that draws can resolve. Such a case is then held to the least
-chance that its draws can vouch for, and says so. For independent points the chance is computed.
+The paper's φ_n has unspecified constants, so the check uses a bound at a finite n, from a sharper
+form of its proof. That soon falls below anything that draws can resolve. Such a case is then held
+to the least chance that its draws can vouch for. For independent points the chance is computed.
 """
 
 from collections.abc import Iterator, Sequence

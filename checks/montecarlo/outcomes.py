@@ -110,8 +110,8 @@ def verdict(
         headline=headline,
         left=shown.decision.estimate,
         right=shown.limit,
-        tightness=shown.tightness,
-        tail_tightness=max(small, default=None),
+        tightness=shown.tightness or None,  # a chance that no draw reached has no known slack
+        tail_tightness=max(small, default=0) or None,
         vacuous=shown.vacuous,
         witness=witness,
         cases=tuple(outcome.case for outcome in outcomes),

@@ -11,6 +11,7 @@ from martingauge.checks.stability.trials import Findings
 from martingauge.theory.language.floats import Array
 
 KEPT_DRAWS = 4_000
+TILTED = " † This upper limit rests on the tilts having reached the paths that matter."
 BARS = "Bars span two standard errors either way."
 
 
@@ -51,7 +52,8 @@ def diagnostics_table(findings: Findings) -> Table:
         found = outcome.decision
         sides = (x - outcome.base for x in (found.estimate, found.high, outcome.limit))
         doubts = (diagnose(found.pilot).standard_error, pareto_k(found.largest))
-        rows.append((f"{index}. {setting.label}", found.draws, *sides, *doubts))
+        label = f"{index}. {setting.label}" + " †" * (not found.certain)
+        rows.append((label, found.draws, *sides, *doubts))
     less = " less 1" if findings.outcomes[0].base else ""
     return Table(
         title=f"Each process in its closest case: the two sides{less}",
@@ -66,7 +68,9 @@ def diagnostics_table(findings: Findings) -> Table:
         ),
         rows=tuple(rows),
         caption="The last two columns are ArviZ's. Pareto k is left out where the largest values "
-        "are tied. It counts only where no bound on the tail is known, and then only as a veto.",
+        "are tied. It counts only where no bound on the tail is known, and then only as a veto."
+        + TILTED
+        * any(str(row[0]).endswith("†") for row in rows),
     )
 
 

@@ -139,5 +139,5 @@ def test_the_opening_sentences_are_read_off_the_verdicts():
 
     held = [verdict("lemma2-a", 0.1), verdict("lemma2-b", 0.25), verdict("lemma2-b-control", 1.1)]
     (sentence,) = summary(held)
-    assert sentence.text.endswith("a factor of 4 in Lemma 2.")
+    assert sentence.text.endswith("slack was 4× in Lemma 2.")
     assert summary([*held, verdict("lemma2-c", 0.9, "inconclusive")]) == ()
