@@ -6,14 +6,12 @@ What the claim's author expects plays no part until the verdict is written.
 from __future__ import annotations
 
 import math
-from copy import copy
-from dataclasses import replace
 
 import numpy as np
 from flint import ctx
 
 from martingauge.checks.claims.claim import Claim
-from martingauge.checks.claims.closing.endless import endless_doubts
+from martingauge.checks.claims.closing.endless import endless_doubts, unreached_doubts
 from martingauge.checks.claims.closing.proof import prove
 from martingauge.checks.claims.closing.second_look import look_again, require_cover
 from martingauge.checks.claims.domain import Domain
@@ -71,8 +69,9 @@ def _decide(claim: Claim, inquiry: Inquiry, id: str) -> Verdict:
         proved = prove(inquiry)
         for noise in () if proved else inquiry.noises:
             require_cover(inquiry, noise)
-            if inquiry.domain.horizons[1] == math.inf:
-                inquiry.doubts += filter(None, endless_doubts(inquiry, noise))
+            endless = inquiry.domain.horizons[1] == math.inf
+            doubts = endless_doubts if endless else unreached_doubts
+            inquiry.doubts += filter(None, doubts(inquiry, noise))
     except Refuted as refuted:
         return refutation(claim, inquiry.gauge, refuted.case, id)
     return unrefuted(claim, inquiry, proved, id)
@@ -83,9 +82,7 @@ def _try_the_horizon(inquiry: Inquiry) -> None:
     gauge, problem = inquiry.gauge, inquiry.gauge.problem
     if problem.stop != "any" or all(gauge.events):
         return
-    fixed = copy(gauge)
-    fixed.problem = replace(problem, stop=None)
-    side = Inquiry(fixed, inquiry.domain, inquiry.bench)
+    side = Inquiry(gauge.with_problem(stop=None), inquiry.domain, inquiry.bench)
     try:
         side.stage(m for m in side.rigorous_methods() if m.name == "interval" and m.longest > 1)
     except Refuted as refuted:

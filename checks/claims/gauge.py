@@ -8,7 +8,8 @@ is a named slot in the two sides, to be filled with a number, an array or an exa
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -76,6 +77,12 @@ class Gauge:
         if self.events != (True,) or Name(self.slots[0]) not in (self.small, self.big):
             return None
         return self.payoffs[0] if self.probability else Apply("not", self.payoffs)
+
+    def with_problem(self, **changes: Any) -> Gauge:
+        """The same two sides, for a process that is changed in these fields."""
+        changed = copy(self)
+        changed.problem = replace(self.problem, **changes)
+        return changed
 
     def _is_chance(self, side: Node) -> bool:
         return any(side == Name(s) and e for s, e in zip(self.slots, self.events, strict=True))

@@ -31,16 +31,27 @@ ON_THE_CURVE = {
 }
 
 
-def climbing(tightness: Array, noise: float) -> str:
-    """Why a tightness at ever longer horizons, evenly spaced on some scale, may go on past 1."""
+def climbing(tightness: Array, noise: float, further: float = math.inf) -> str:
+    """Why a tightness at ever longer horizons, evenly spaced on some scale, may go on past 1.
+
+    The claim goes on for `further` such spacings.
+    """
     if len(tightness) < 3 or not np.isfinite(tightness[-3:]).all():
         return ""
     earlier, later = np.diff(tightness[-3:])
-    if later <= noise * abs(tightness[-1]) or earlier <= 0:
+    if later <= noise * abs(tightness[-1]) or earlier < 0:
         return ""
-    if later < 0.98 * earlier and tightness[-1] + later**2 / (earlier - later) < 1.03:
+    rate = (
+        later / earlier
+        if later < 0.98 * earlier
+        else min(max(later / (earlier or later), 1.0), 10.0)
+    )
+    with np.errstate(over="ignore"):
+        rise = later * (further if rate == 1 else rate * (1 - rate**further) / (1 - rate))
+    if tightness[-1] + rise < 1.03:
         return ""
-    return f"the tightness is still climbing at the longest horizon, and would pass 1. {ADVICE}"
+    advice = ADVICE if further == math.inf else "Try a smaller n, or more effort"
+    return f"the tightness is still climbing at the longest horizon, and would pass 1. {advice}"
 
 
 def crossed_in_the_end(

@@ -51,6 +51,8 @@ class Problem:
     functions: Mapping[str, Callable[..., float]]
     tolerance: float
     process: Any
+    #: Whether `stop` stands for a process that may stand still until the horizon.
+    idles: bool = False
 
     @cached_property
     def terms(self) -> tuple[Apply, ...]:

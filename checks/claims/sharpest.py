@@ -51,7 +51,7 @@ def sharpest(claim: Claim, name: str, context: Context, id: str = "claim") -> Sh
         raise InputError(f"--sharpest: {name!r} is not a constant of this claim.{mend}")
     if claim.problem.relation == "==":
         raise InputError("--sharpest: an equality has no sharpest constant.")
-    context = replace(context, budget=context.budget / 2)
+    context = replace(context, budget=context.budget / 3)
     seeker = Seeker(claim, name, context, id)
     with ctx.workprec(ex.PRECISION):
         start = float(gauges(claim)[0].sample(20_000)[name][0])
@@ -59,13 +59,16 @@ def sharpest(claim: Claim, name: str, context: Context, id: str = "claim") -> Sh
     if turn is None:
         verdict = decide(seeker.at(start), context, id)
         headline = f"The claim is {verdict.status} at {name} = {start:g}, and no turn was found."
-        return Sharpest(name=name, headline=headline, verdict=verdict)
+        unbounded = verdict.status == "refuted"
+        headline += " No constant may exist." * unbounded
+        return Sharpest(name=name, unbounded=unbounded, headline=headline, verdict=verdict)
     error = max(turn.error, 2e-6 * abs(turn.value))
     digits = int(np.clip(2 - math.log10(error / abs(turn.value or 1) + 1e-12), 3, 6))
     low, high = (_rounded(turn.value + side * error, side > 0, digits) for side in (-1, 1))
     if seeker.parameter.integer:
-        low, high = math.floor(low), math.ceil(high)
-        low, high = (low, low + 1) if turn.sign > 0 else (high - 1, high)
+        first = round(turn.value)
+        fails = decide(seeker.at(first), context, f"{id}-near").status == "refuted"
+        low, high = sorted((first, first + turn.sign * (1 if fails else -1)))
     true, false = (high, low) if turn.sign > 0 else (low, high)
     verdict = decide(seeker.at(true), context, id)
     beyond = decide(replace(seeker.at(false), expect="refuted"), context, f"{id}-beyond")

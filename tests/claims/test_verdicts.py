@@ -297,3 +297,27 @@ def test_a_witness_beyond_floats_can_be_repeated(verdict):
 def test_the_library_of_rules_stops_when_m_falls_back(verdict):
     found = verdict("E(Mmax) <= 1.2*E(abs(M))", "normal", stop="any", n=50, effort="standard")
     assert found.status not in HELD and found.tightness > 1
+
+
+def test_standing_still_is_as_good_as_stopping(verdict):
+    found = verdict("P(M >= 64) <= 0.035", "bounded(-1, 1)", n=1000)
+    reflected = stats.binom(1000, 0.5).sf(531) + stats.binom(1000, 0.5).sf(532)
+    assert found.left == pytest.approx(reflected, rel=1e-5)
+
+
+def test_two_free_normal_steps_are_two_tries(verdict):
+    assert verdict("P(M > 0) <= 0.72", "normal", scale="any", n=2).status == "refuted"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("claim", "stop", "n"),
+    [
+        ("P(Mmax >= 300) <= 0.1", None, "1..100000"),
+        ("P(Mmax >= 3000) <= 0.1", None, "1..100000000"),
+        ("P(Mmax >= 200) <= 0.5", None, "1..oo"),
+        ("E(T) <= 1000", "M >= 1", "1..oo"),
+    ],
+)
+def test_a_claim_that_fails_only_at_long_horizons_is_not_supported(verdict, claim, stop, n):
+    assert verdict(claim, "normal", stop=stop, n=n, effort="standard").status not in HELD

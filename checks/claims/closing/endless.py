@@ -1,4 +1,4 @@
-"""A claim made for every n must show no sign of failing beyond the horizons tried."""
+"""A claim must show no sign of failing beyond the horizons tried."""
 
 from __future__ import annotations
 
@@ -51,6 +51,15 @@ def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
         yield f"the event is too rare to see how its chance grows with n. {ADVICE}"
 
 
+def unreached_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
+    """For a range of horizons whose end lies beyond every method."""
+    _, most, listed = inquiry.domain.horizons
+    longest = inquiry.longest(noise)
+    for search in inquiry.of(noise) if not listed and 0 < longest < most / 2 else ():
+        if search.record.longest == longest:
+            yield _trend(search, decades=math.log10(most / longest))
+
+
 def _law_of_the_iterated_logarithm(search: Search) -> str:
     method, sample = search.method, search.domain.sample(96)
     points = [dict(zip(sample, row, strict=True)) for row in zip(*sample.values(), strict=True)]
@@ -64,12 +73,16 @@ def _law_of_the_iterated_logarithm(search: Search) -> str:
         )
 
 
-def _trend(search: Search) -> str:
-    best = {n: trial for (view, n), trial in search.record.best.items() if view == 0}
-    last = max(best)
-    rungs = [min(best, key=lambda n: abs(math.log(n * factor / last))) for factor in (100, 10, 1)]
-    top = best[last]
-    if len(set(rungs)) < 3 or top.scores[0] < max(trial.scores[0] for trial in best.values()):
+def _trend(search: Search, decades: float = math.inf) -> str:
+    """Follow the best tightness over the last two decades. Too small to see counts as 0."""
+    best = {n: trial for (view, n), trial in search.record.best.items() if view == WHOLE}
+    top = max(best.values(), key=lambda trial: trial.scores[WHOLE])
+    if top.n < max(best) / 3 or top.n < 100 * search.domain.horizons[0]:
         return ""
-    blur = 0.01 + top.error / (abs(top.small) + 1e-300)
-    return climbing(np.array([best[n].scores[0] for n in rungs]), blur)
+
+    def near(horizon: float) -> float:
+        tried = min({*best, *search.horizons()}, key=lambda n: abs(math.log(n / horizon)))
+        return best[tried].scores[WHOLE] if tried in best else 0.0
+
+    tightness = np.array([near(top.n / 100), near(top.n / 10), top.scores[WHOLE]])
+    return climbing(tightness, 0.01 + top.error / (abs(top.small) + 1e-300) / 2, decades)

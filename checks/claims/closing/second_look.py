@@ -8,6 +8,7 @@ import numpy as np
 
 from martingauge.checks.claims.domain import describe
 from martingauge.checks.claims.gauge import TINY
+from martingauge.checks.claims.methods.bench import SURE_REACH
 from martingauge.checks.claims.methods.members import Noise
 from martingauge.checks.claims.search.inquiry import SHRINK, Inquiry, Settled
 from martingauge.checks.claims.search.lines import Search
@@ -29,6 +30,12 @@ def _keeps_score(trial: Trial, view: int, new: Trial) -> bool:
 
 def _best(leads: list[Lead], view: int = 0) -> list[Lead]:
     return sorted(leads, key=lambda lead: (-float(f"{lead[1].scores[view]:.3g}"), lead[1].n))[:1]
+
+
+def _beyond_sure_reach(search: Search, trial: Trial) -> bool:
+    """Long paths in a range of horizons are drawn to catch gross faults, and may settle nothing."""
+    drawn = search.method.name == "monte-carlo" and not search.domain.horizons[2]
+    return drawn and trial.n > max(SURE_REACH, search.domain.horizons[0])
 
 
 def _may_be_equal(inquiry: Inquiry, case: Settled) -> bool:
@@ -70,6 +77,11 @@ def look_again(inquiry: Inquiry, noise: Noise | None) -> None:
             )
         case = inquiry.settle(search, trial, False) if worth_it and looks > 0 else None
         looks -= worth_it * (1 if method.costly else 0.3)
+        if _beyond_sure_reach(search, trial) and (case is None or case.finding.status != "held"):
+            nearer = [x for x in search.record.top(view or 0) if not _beyond_sure_reach(search, x)]
+            case = inquiry.settle(search, nearer[0], False) if nearer and worth_it else None
+            if case is None:
+                continue
         if case is not None and case.finding.status == "undecided":
             inquiry.doubts.append(case.finding.reason)
         elif case is not None and _may_be_equal(inquiry, case):

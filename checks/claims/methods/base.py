@@ -55,7 +55,7 @@ class Method(ABC):
     #: Whether `settle` is too costly, or spends too much of the budget, to be called often.
     costly: ClassVar[bool] = False
     #: Whether the payoffs are only ever evaluated where the process can really end.
-    on_real_paths: ClassVar[bool] = True
+    on_real_paths = True
 
     def __post_init__(self) -> None:
         self.problem, self.numbers = self.gauge.problem, self.gauge.numbers
@@ -212,6 +212,9 @@ class Method(ABC):
             return noise, scale, "T = n", repeat
         if stop == "any":
             stop = self.gauge.lone_event
+        if self.problem.idles:
+            rule = f"the first step at which {text(self.tidy(stop, point))}" if stop else WORST_STOP
+            return noise, scale, f"T = n, standing still from {rule}", {}
         if stop is None:
             return noise, scale, WORST_STOP, repeat
         repeat["stop"] = text(self.tidy(stop, point))

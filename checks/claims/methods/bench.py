@@ -9,6 +9,8 @@ from martingauge.sim.executor import Key
 
 #: The budget of false refutations is cut into this many shares, one for each test by draws.
 MOST_TESTS = 40
+#: Up to this horizon, draws should be enough to settle a close case.
+SURE_REACH = 1000
 #: Limits of work at standard effort, in rough microseconds: on one step, and on a whole search.
 MOST_AT_ONCE, MOST_IN_ALL = 1.5e7, 5e7
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from martingauge.checks.claims.methods.base import NO_SCALE, Method
-from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.methods.bench import SURE_REACH, OutOfReachError
 from martingauge.checks.claims.methods.design import STUCK, SUM, Design, martingale, tilts_for
 from martingauge.checks.claims.methods.experiment import by_draws
 from martingauge.checks.claims.methods.results import Estimate, Finding
@@ -30,7 +30,7 @@ from martingauge.theory.language.printing import text
 from martingauge.theory.language.tree import number
 from martingauge.theory.laws import formula
 
-LONGEST = 20_000
+LONGEST, LONGEST_WATCHED = 100_000, 20_000  # the second, where whole paths are held
 LOOKS = 48  # times at which the search looks at a path
 LEVELS = (0.05, 0.2, 0.5, 0.8, 0.95)  # quantiles of a path's peak
 FEWEST_HITS = 8
@@ -52,12 +52,18 @@ class Draws(Method):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.may_stop = self.problem.stop == "any"
+        self.farthest = LONGEST_WATCHED if self.may_stop or self.problem.functions else LONGEST
+        if self.problem.process is not None:  # it may be slow, or have a stop to watch for
+            self.farthest = LONGEST_WATCHED
+        if not self.domain.horizons[2]:
+            self.longest = min(self.longest, self.farthest)
+        self.on_real_paths = not self.problem.state  # such a statistic may underflow
         self.pilots = lru_cache(maxsize=1)(self._pilot)
 
     @cached_property
     def longer_is_worse(self) -> bool:
-        """For every n, several horizons are still needed to follow the trend."""
-        return super().longer_is_worse and self.domain.horizons[1] < math.inf
+        """Past the sure reach a horizon has too few paths to speak for the shorter ones."""
+        return super().longer_is_worse and self.domain.horizons[1] <= SURE_REACH
 
     def _design(self, point: ExactPoint, n: int, stop: Node | None) -> Design | None:
         laws = self.laws(point) if self.noise else (None,)
@@ -70,7 +76,7 @@ class Draws(Method):
 
     def _pilot(self, values: tuple[tuple[str, float], ...]) -> Pilot | None:
         point, n = {name: number(value) for name, value in values}, int(dict(values)["n"])
-        if n > LONGEST:
+        if n > self.farthest:
             raise OutOfReachError
         stop = None if isinstance(self.problem.stop, str) else self.problem.stop
         if (design := self._design(point, n, stop)) is None:
@@ -83,7 +89,7 @@ class Draws(Method):
                 replace(process, tilt=tilts),
                 wanted | {SUM, "M"} | (process.state.keys() & {STUCK}),
             )
-        size = int(np.clip(3e6 / n, 300, 5000))
+        size = int(np.clip(3e6 / n, 300, 5000 if self.may_stop or watch else 60_000))
         rng = self.bench.context.executor.rng(self.bench.id, "search")
         if self.may_stop or watch is not None:
             paths = process.paths(rng, size, n, wanted)

@@ -146,9 +146,10 @@ def simulated_rules(problem: Problem, symmetric: bool, event: Node | None) -> li
         return [*rules, _stakes((next(iter(SEQUENCES)),))]
     if not isinstance(scale, Interval):
         return rules
-    if not all(_ends(scale)):
-        return rules + [_within(_stakes((source,)), scale) for source in ADAPTIVE]
-    switches = [_stakes((source,)) for source in SWITCHES]
+    bounded = all(_ends(scale))
+    others = [_stakes((source,)) for source in (SWITCHES if bounded else ADAPTIVE)]
     if event is not None and not operations(event) & problem.functions.keys():
-        switches.insert(0, Stakes((Apply("not", (Apply("and", (STARTED, event)),)),)))
-    return rules + [_between(rule, scale) for rule in switches]
+        size = _stakes(("1" if bounded else "u*sqrt(1 + V)",))
+        waiting = Apply("not", (Apply("and", (STARTED, event)),))
+        others.insert(0, Stakes((Apply("*", (waiting, *size.options)),), size.knobs))
+    return rules + [(_between if bounded else _within)(rule, scale) for rule in others]

@@ -75,11 +75,10 @@ class Inquiry:
         )
         most = self.domain.horizons[1]
         self.stage(self.rigorous_methods())
-        self.stage(
-            m
-            for x in noises
-            for m in plan.solver_methods(gauge, x, center, bench, self.of(x), most)
-        )
+        for methods in (plan.idling_methods, plan.solver_methods):
+            self.stage(
+                m for x in noises for m in methods(gauge, x, center, bench, self.of(x), most)
+            )
         self.stage(
             method
             for noise in self.noises

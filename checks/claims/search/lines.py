@@ -17,7 +17,7 @@ import numpy as np
 
 from martingauge.checks.claims.domain import FEW_INTEGERS, quasi_random
 from martingauge.checks.claims.methods.base import Method
-from martingauge.checks.claims.methods.bench import OutOfReachError
+from martingauge.checks.claims.methods.bench import SURE_REACH, OutOfReachError
 from martingauge.checks.claims.search.record import Record
 from martingauge.checks.claims.search.scan import IN_THE_TAIL, TAIL, VIEWS, Scan, Trial, evaluate
 from martingauge.theory.language import names
@@ -143,7 +143,8 @@ class Search:
             return []
         rungs = horizon_ladder(least, most)
         if method.costly and len(rungs) > 6:
-            return [*rungs[: -1 : math.ceil(len(rungs) / 5)], rungs[-1]]
+            thinned = {*rungs[:: math.ceil(len(rungs) / 5)], rungs[-1]}
+            return sorted(thinned | ({SURE_REACH} & set(rungs)))
         return rungs
 
     def _designs(self, offset: int) -> Iterator[tuple[Array, bool]]:

@@ -33,7 +33,7 @@ NO_MEMBER = Member(lambda _: ())
 UNIT = Stakes((number(1),))
 SIDE_HORIZON = 200  # for the laws and scales that are tried beside the main one
 ENOUGH_ADAPTED = 30  # steps of an exact choice of scales that make simulated rules needless
-FEWEST_LEVELS = 8
+FEWEST_LEVELS = 2
 BLOCKS_FROM = 5000
 
 
@@ -73,6 +73,38 @@ def rigorous_methods(
         yield Hardest(gauge, noise, NO_MEMBER, stakes, 1, 1, bench)
 
 
+def with_idling(gauge: Gauge, noise: Noise) -> Gauge:
+    """A process that may stand still, by a scale of 0 or a law at 0, may as well stop.
+
+    That reading is the same claim, and reaches far longer horizons than a choice at each step.
+    """
+    problem, scale = gauge.problem, gauge.problem.scale
+    by_law = isinstance(noise, NoiseClass) and not noise.iid and "V" not in problem.statistics
+    by_scale = isinstance(scale, Interval) and (scale.low, scale.low_open) == (number(0), False)
+    frozen = problem.statistics <= {"M", "V", "Q", "W", "Mmax", "Mabs"}
+    if problem.stop is None and frozen and (by_law or by_scale):
+        return gauge.with_problem(stop="any", idles=True)
+    return gauge
+
+
+def idling_methods(
+    gauge: Gauge,
+    noise: Noise,
+    center: ExactPoint,
+    bench: Bench,
+    earlier: Sequence[Search],
+    most: float,
+) -> Iterator[Method]:
+    """Stopping in place of standing still, from where the `earlier` choices at each step ended."""
+    idle = with_idling(gauge, noise)
+    free = [s for s in earlier if s.method.stakes.free or s.method.member.adaptive]
+    adapted = max((search.record.longest for search in free), default=0)
+    for member in _principal(noise, center) if idle is not gauge and adapted < most / 2 else ():
+        if member.atoms:
+            stakes = scale_rules(idle.problem, member.symmetric)[0]
+            yield Recursion(idle, noise, member, stakes, adapted + 1, math.inf, bench)
+
+
 def _principal(noise: Noise, center: ExactPoint) -> Iterator[Member]:
     """The members worth a costly method, with their knobs left where they start."""
     for member in members(noise, center):
@@ -104,7 +136,9 @@ def solver_methods(
     most: float,
 ) -> Iterator[Method]:
     """The Bellman solver, for free scales and for horizons that the `earlier` searches missed."""
+    gauge = with_idling(gauge, noise)
     problem, scale = gauge.problem, gauge.problem.scale
+    earlier = [s for s in earlier if s.method.problem.stop == problem.stop]
     for member in _principal(noise, center):
         statistics = problem.statistics - (
             {"Q"} if member.atoms == 2 and member.symmetric else set()
@@ -157,7 +191,7 @@ def simulation_methods(
 ) -> Iterator[Method]:
     """Draws, for the horizons and the scale rules that nothing else has reached."""
     least, most, listed = domain.horizons
-    longest = most if listed else max(min(most, 1000 * max(bench.effort, 0.5)), least)
+    longest = most if listed else max(min(most, 1e5 if bench.effort >= 1 else 500), least)
     wanted: list[tuple[Member, Stakes, float]] = [] if noise else [(NO_MEMBER, UNIT, 0)]
     for member in _principal(noise, center) if noise else ():
         own = [s for s in earlier if s.method.member.family == member.family]

@@ -185,9 +185,9 @@ class Seeker:
             scan = other.line(
                 trial.t, {**pins, "n": n}, search.axis, DEEP if earlier.jumps else 3, SHRINK
             )
-            found = scan.trial(int(scan.scores[0].argmax()))
-            here = math.isfinite(found.small) and self.case_turn(other, found, refined=False)
-            demands.append(here.demand if here else math.nan)
+            rows = {int(scores.argmax()) for scores in scan.scores if np.isfinite(scores).any()}
+            turns = (self.case_turn(other, scan.trial(row), refined=False) for row in sorted(rows))
+            demands.append(max((x.demand for x in turns if x), default=math.nan))
         before, last = np.diff(demands)
         noise = trial.error / (abs(trial.small) + 1e-300) * (earlier.name == "monte-carlo")
         if not last > (0.002 + noise) * abs(demands[-1]):
