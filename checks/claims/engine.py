@@ -82,7 +82,7 @@ def _try_the_horizon(inquiry: Inquiry) -> None:
     gauge, problem = inquiry.gauge, inquiry.gauge.problem
     if problem.stop != "any" or all(gauge.events):
         return
-    side = Inquiry(gauge.with_problem(stop=None), inquiry.domain, inquiry.bench)
+    side = Inquiry(gauge.with_problem({}, stop=None), inquiry.domain, inquiry.bench)
     try:
         side.stage(m for m in side.rigorous_methods() if m.name == "interval" and m.longest > 1)
     except Refuted as refuted:

@@ -10,14 +10,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from martingauge.checks.claims.numbers import Batch, Numbers, Point
 from martingauge.checks.claims.problem import Problem
-from martingauge.theory.language import Apply, Name, Node, names
+from martingauge.theory.language import Apply, Name, Node, names, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import number, rewrite
@@ -68,7 +67,7 @@ class Gauge:
         self.work = sum(payoff.size for payoff in self.payoffs) * (20 if problem.functions else 1)
         self.affine = self._is_affine(self.small) and self._is_affine(self.big)
 
-    @cached_property
+    @property
     def lone_event(self) -> Node | None:
         """For a claim on one chance, the event that tells against it.
 
@@ -78,10 +77,12 @@ class Gauge:
             return None
         return self.payoffs[0] if self.probability else Apply("not", self.payoffs)
 
-    def with_problem(self, **changes: Any) -> Gauge:
-        """The same two sides, for a process that is changed in these fields."""
-        changed = copy(self)
-        changed.problem = replace(self.problem, **changes)
+    def with_problem(self, statistics: Mapping[str, Node], **changes: Any) -> Gauge:
+        """The same two sides, with some statistics replaced and some fields changed."""
+        changed, problem = copy(self), self.problem
+        left, right = (substitute(side, statistics) for side in (problem.left, problem.right))
+        changed.problem = replace(problem, left=left, right=right, **changes)
+        changed.payoffs = tuple(substitute(payoff, statistics) for payoff in self.payoffs)
         return changed
 
     def _is_chance(self, side: Node) -> bool:

@@ -51,8 +51,8 @@ class Problem:
     functions: Mapping[str, Callable[..., float]]
     tolerance: float
     process: Any
-    #: Whether `stop` stands for a process that may stand still until the horizon.
-    idles: bool = False
+    #: Where the engine has put "any" for `stop`: what that stands for in the claim as written.
+    stands_for: Literal["", "idling", "peak"] = ""
 
     @cached_property
     def terms(self) -> tuple[Apply, ...]:

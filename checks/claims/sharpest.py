@@ -26,6 +26,7 @@ class Sharpest(Record):
 
     `verdict` is for the claim just on its true side, and `beyond` just on its false side.
     `unbounded` says that the value still grows with n, so that no constant may serve for all n.
+    If it moves ever more slowly, `heading` is a rough guess at its limit.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Sharpest(Record):
     high: Real = None
     holds_above: bool | None = None
     unbounded: bool = False
+    heading: Real = None
     headline: str
     verdict: Verdict
     beyond: Verdict | None = None
@@ -94,6 +96,7 @@ def sharpest(claim: Claim, name: str, context: Context, id: str = "claim") -> Sh
         high=high,
         holds_above=turn.sign > 0,
         unbounded=bool(growing),
+        heading=turn.heading,
         headline=headline,
         verdict=verdict.model_copy(update={"exhibits": (*verdict.exhibits, note)}),
         beyond=beyond,

@@ -31,7 +31,7 @@ def test_an_entry_gets_its_expected_verdict_whatever_the_seed(name, monkeypatch)
 @pytest.mark.parametrize(
     ("claim", "noise", "state"),
     [
-        ("E(Q) <= n", "normal", {}),
+        ("E(Q) <= 2*n", "laplace", {}),
         ("E(K) <= 1", "normal", {"K": {"start": "1", "step": "K*exp(0.2*zeta - 0.02)"}}),
         ("P(Mmax <= 0) <= binomial(2*n, n)/4**n", "laplace", {}),  # Sparre Andersen
     ],

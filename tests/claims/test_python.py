@@ -79,7 +79,7 @@ def test_a_constant_that_converges_with_n_exists():
     params = {"c": 0.3, "n": "1..200", "x": "(0, n]"}
     claim = mg.Claim("P(M >= x) <= exp(-c*x**2/n)", noise="rademacher", params=params)
     found = mg.sharpest(claim, "c", effort="quick")
-    assert not found.unbounded and "towards some 0.5" in found.headline
+    assert not found.unbounded and abs(found.heading - 0.5) < abs(found.value - 0.5) / 2
 
 
 def test_a_constant_set_by_the_edge_of_the_search_may_not_exist():

@@ -155,7 +155,7 @@ def test_mass_beyond_every_draw_is_never_supported(verdict):
 
 
 def test_a_case_out_of_reach_is_inconclusive(verdict):
-    found = verdict("P(Mmax >= 1e9) <= 0.1", "rademacher", n=[5, 10**9])
+    found = verdict("P(Mmax - M >= 1e9) <= 0.1", "rademacher", n=[5, 10**9])
     assert found.status == "inconclusive" and "n = 1000000000" in found.headline
 
 
@@ -316,8 +316,19 @@ def test_two_free_normal_steps_are_two_tries(verdict):
         ("P(Mmax >= 300) <= 0.1", None, "1..100000"),
         ("P(Mmax >= 3000) <= 0.1", None, "1..100000000"),
         ("P(Mmax >= 200) <= 0.5", None, "1..oo"),
+        ("P(Mmax - M >= 200) <= 0.5", None, "1..oo"),
+        ("P(Mmax - M >= 3000) <= 0.1", None, "1..100000000"),
         ("E(T) <= 1000", "M >= 1", "1..oo"),
     ],
 )
 def test_a_claim_that_fails_only_at_long_horizons_is_not_supported(verdict, claim, stop, n):
     assert verdict(claim, "normal", stop=stop, n=n, effort="standard").status not in HELD
+
+
+@pytest.mark.parametrize("claim", ["P(Mmax >= 64) <= 0.0425", "P(64 > Mmax) >= 0.9575"])
+def test_a_peak_over_a_level_is_exact_at_long_horizons(verdict, claim):
+    found = verdict(claim, "rademacher", n=1000)
+    reflected = stats.binom(1000, 0.5).sf(531) + stats.binom(1000, 0.5).sf(532)
+    assert found.method == "exact" and min(found.left, 1 - found.left) == pytest.approx(
+        reflected, rel=1e-5
+    )

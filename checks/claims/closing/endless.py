@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from martingauge.checks.claims.horizon import ADVICE, climbing, crossed_in_the_end
+from martingauge.checks.claims.horizon import climbing, crossed_in_the_end
 from martingauge.checks.claims.methods.members import Noise
 from martingauge.checks.claims.methods.scales import is_steady
 from martingauge.checks.claims.search.inquiry import Inquiry
@@ -35,29 +35,33 @@ def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
                 doubt = method.doubt(trial.point)
             followed |= doubt is not None
             yield doubt or ""
-    tried = [search for search in inquiry.of(noise) if search.horizons()]
-    longest = max((search.horizons()[-1] for search in tried), default=0)
-    last = [search for search in tried if search.horizons()[-1] == longest and not followed]
-    yield from (_trend(search) for search in last if search.record.best)
-    gauge = inquiry.gauge
-    accumulates = gauge.probability and gauge.problem.stop == "any" and "n" not in names(gauge.big)
-    # Tilts find the early crossings of a rare event, and are blind to the late ones.
-    seen = [
-        last_trial.small > (SEEN_UNTILTED if search.method.name == "monte-carlo" else -1)
-        for search in last
-        if (last_trial := search.record.best.get((WHOLE, longest)))
-    ]
-    if last and accumulates and not any(seen):
-        yield f"the event is too rare to see how its chance grows with n. {ADVICE}"
+    if not followed:
+        yield from _beyond_reach(inquiry, noise)
 
 
 def unreached_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
     """For a range of horizons whose end lies beyond every method."""
     _, most, listed = inquiry.domain.horizons
-    longest = inquiry.longest(noise)
-    for search in inquiry.of(noise) if not listed and 0 < longest < most / 2 else ():
-        if search.record.longest == longest:
-            yield _trend(search, decades=math.log10(most / longest))
+    if not listed and 0 < inquiry.longest(noise) < most / 2:
+        yield from _beyond_reach(inquiry, noise)
+
+
+def _beyond_reach(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
+    gauge, most = inquiry.gauge, inquiry.domain.horizons[1]
+    tried = [search for search in inquiry.of(noise) if search.horizons()]
+    longest = max((search.horizons()[-1] for search in tried), default=0)
+    last = [search for search in tried if search.horizons()[-1] == longest]
+    for search in last:
+        if search.record.best:
+            yield _trend(search, decades=math.log10(most / search.record.longest))
+    # Tilts find the early crossings of a rare event, and are blind to the late ones.
+    seen = [
+        trial.small > (SEEN_UNTILTED if search.method.name == "monte-carlo" else -1)
+        for search in last
+        if (trial := search.record.best.get((WHOLE, longest)))
+    ]
+    if last and gauge.probability and "n" not in names(gauge.big) and not any(seen):
+        yield "the event is too rare to see how its chance grows with n; try a smaller n"
 
 
 def _law_of_the_iterated_logarithm(search: Search) -> str:
@@ -73,7 +77,7 @@ def _law_of_the_iterated_logarithm(search: Search) -> str:
         )
 
 
-def _trend(search: Search, decades: float = math.inf) -> str:
+def _trend(search: Search, decades: float) -> str:
     """Follow the best tightness over the last two decades. Too small to see counts as 0."""
     best = {n: trial for (view, n), trial in search.record.best.items() if view == WHOLE}
     top = max(best.values(), key=lambda trial: trial.scores[WHOLE])

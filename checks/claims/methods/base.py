@@ -130,14 +130,18 @@ class Method(ABC):
     @cached_property
     def longer_is_worse(self) -> bool:
         """Whether a longer horizon only adds rules, for chances, so that the longest covers all."""
+        return self.problem.stop == "any" and all(self.gauge.events) and self.n_is_only_a_horizon
+
+    @cached_property
+    def n_is_only_a_horizon(self) -> bool:
+        """Whether n has a range, and no formula reads it."""
         problem = self.problem
         ranges = [
             x for p in problem.parameters for x in (*p.values, *vars(p.interval or p).values())
         ]
         formulas = (problem.left, problem.right, problem.where, *ranges, *self.rules)
         uses_n = "n" in names(*(x for x in formulas if isinstance(x, Node))) | self.law_names
-        listed = self.domain.horizons[2]
-        return problem.stop == "any" and all(self.gauge.events) and not uses_n and not listed
+        return not uses_n and not self.domain.horizons[2]
 
     def require_scale(self, process: Point) -> None:
         """Refuse a first scale that is undefined, or whose interval is empty."""
@@ -212,7 +216,9 @@ class Method(ABC):
             return noise, scale, "T = n", repeat
         if stop == "any":
             stop = self.gauge.lone_event
-        if self.problem.idles:
+        if self.problem.stands_for == "peak":
+            return noise, scale, "T = n", repeat
+        if self.problem.stands_for == "idling":
             rule = f"the first step at which {text(self.tidy(stop, point))}" if stop else WORST_STOP
             return noise, scale, f"T = n, standing still from {rule}", {}
         if stop is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -168,6 +168,10 @@ class Free(Solver):
     def chooses_scales(self) -> bool:
         return True
 
+    @cached_property
+    def longer_is_worse(self) -> bool:
+        return self.n_is_only_a_horizon
+
     def _window(self, point: Point, law: Law) -> tuple[float, float]:
         sizes = [
             *self.constants,
@@ -218,7 +222,11 @@ class Free(Solver):
         end = sizes[1:][np.argmax(found >= found.max() - 2e-4 * abs(found.max()))]
         found = np.array([tightness(size, end) for size in sizes[sizes < end]])
         return float(
-            sizes[np.flatnonzero(found >= found.max() - 3e-3 * abs(found.max()))[-1]]
+            sizes[
+                np.flatnonzero(
+                    found >= found.max() - (3e-3 if self.rough else 3e-4) * abs(found.max())
+                )[-1]
+            ]
         ), float(end)
 
     def fine(self, point: Point, law: Law, finer: int = 1) -> tuple[Plan, Plan]:

@@ -75,7 +75,7 @@ class Inquiry:
         )
         most = self.domain.horizons[1]
         self.stage(self.rigorous_methods())
-        for methods in (plan.idling_methods, plan.solver_methods):
+        for methods in (plan.stopping_methods, plan.solver_methods):
             self.stage(
                 m for x in noises for m in methods(gauge, x, center, bench, self.of(x), most)
             )

@@ -27,7 +27,9 @@ from martingauge.checks.claims.problem import Interval
 from martingauge.checks.claims.reading import ALL_REALS
 from martingauge.checks.claims.search.lines import LONGEST, Search
 from martingauge.theory.classes import NoiseClass
+from martingauge.theory.language import Apply, Name, Node, names
 from martingauge.theory.language.tree import number
+from martingauge.theory.laws import formula
 
 NO_MEMBER = Member(lambda _: ())
 UNIT = Stakes((number(1),))
@@ -73,21 +75,36 @@ def rigorous_methods(
         yield Hardest(gauge, noise, NO_MEMBER, stakes, 1, 1, bench)
 
 
-def with_idling(gauge: Gauge, noise: Noise) -> Gauge:
-    """A process that may stand still, by a scale of 0 or a law at 0, may as well stop.
+def _passes_a_level(event: Node, peak: str, holds: bool = True) -> bool:
+    """Whether the event says that this peak is over a level."""
+    if not isinstance(event, Apply) or event.op not in ("not", "<", "<=", ">", ">="):
+        return False
+    if event.op == "not":
+        return _passes_a_level(event.args[0], peak, not holds)
+    over, level = event.args[:: 1 if (">" in event.op) == holds else -1]
+    return over == Name(peak) and peak not in names(level)
 
-    That reading is the same claim, and reaches far longer horizons than a choice at each step.
+
+def as_stopping(gauge: Gauge, noise: Noise) -> Gauge:
+    """The claim as one for every stopping time, if it is one, which reaches far longer horizons.
+
+    A peak passes a level when M does at some time. And a process that may stand still, by a scale
+    of 0 or a law at 0, may as well stop.
     """
+    if gauge.probability and len(gauge.slots) == 1 and gauge.problem.stop in (None, "any"):
+        for peak, now in (("Mmax", "M"), ("Mabs", "abs(M)")):
+            if gauge.problem.statistics == {peak} and _passes_a_level(gauge.payoffs[0], peak):
+                return gauge.with_problem({peak: formula(now)}, stop="any", stands_for="peak")
     problem, scale = gauge.problem, gauge.problem.scale
     by_law = isinstance(noise, NoiseClass) and not noise.iid and "V" not in problem.statistics
     by_scale = isinstance(scale, Interval) and (scale.low, scale.low_open) == (number(0), False)
     frozen = problem.statistics <= {"M", "V", "Q", "W", "Mmax", "Mabs"}
     if problem.stop is None and frozen and (by_law or by_scale):
-        return gauge.with_problem(stop="any", idles=True)
+        return gauge.with_problem({}, stop="any", stands_for="idling")
     return gauge
 
 
-def idling_methods(
+def stopping_methods(
     gauge: Gauge,
     noise: Noise,
     center: ExactPoint,
@@ -95,14 +112,14 @@ def idling_methods(
     earlier: Sequence[Search],
     most: float,
 ) -> Iterator[Method]:
-    """Stopping in place of standing still, from where the `earlier` choices at each step ended."""
-    idle = with_idling(gauge, noise)
-    free = [s for s in earlier if s.method.stakes.free or s.method.member.adaptive]
+    """Recursion on the claim `as_stopping`, from where the `earlier` searches ended."""
+    stopped = as_stopping(gauge, noise)
+    free = [s for s in earlier if s.method.stakes.free or s.method.member.adaptive] or earlier
     adapted = max((search.record.longest for search in free), default=0)
-    for member in _principal(noise, center) if idle is not gauge and adapted < most / 2 else ():
+    for member in _principal(noise, center) if stopped is not gauge and adapted < most / 2 else ():
         if member.atoms:
-            stakes = scale_rules(idle.problem, member.symmetric)[0]
-            yield Recursion(idle, noise, member, stakes, adapted + 1, math.inf, bench)
+            stakes = scale_rules(stopped.problem, member.symmetric)[0]
+            yield Recursion(stopped, noise, member, stakes, adapted + 1, math.inf, bench)
 
 
 def _principal(noise: Noise, center: ExactPoint) -> Iterator[Member]:
@@ -136,9 +153,9 @@ def solver_methods(
     most: float,
 ) -> Iterator[Method]:
     """The Bellman solver, for free scales and for horizons that the `earlier` searches missed."""
-    gauge = with_idling(gauge, noise)
+    gauge = as_stopping(gauge, noise)
     problem, scale = gauge.problem, gauge.problem.scale
-    earlier = [s for s in earlier if s.method.problem.stop == problem.stop]
+    earlier = [s for s in earlier if s.method.problem.stands_for == problem.stands_for]
     for member in _principal(noise, center):
         statistics = problem.statistics - (
             {"Q"} if member.atoms == 2 and member.symmetric else set()
