@@ -167,10 +167,12 @@ FAMILIES = {
 }
 
 
-def _sum(terms: list[Node]) -> Node:
-    """A balanced sum, so that a law of many atoms stays shallow."""
+def balanced_sum(terms: list[Node]) -> Node:
+    """A sum that stays shallow however many terms it has."""
     half = len(terms) // 2
-    return Apply("+", (_sum(terms[:half]), _sum(terms[half:]))) if half else terms[0]
+    return (
+        Apply("+", (balanced_sum(terms[:half]), balanced_sum(terms[half:]))) if half else terms[0]
+    )
 
 
 @dataclass(frozen=True)
@@ -209,7 +211,9 @@ class Law:
     def variance(self) -> Node:
         if not self.atoms:
             return self.formula(self.family.variance)
-        return _sum([substitute(formula("p*z**2"), {"p": p, "z": z}) for z, p in self.atoms])
+        return balanced_sum(
+            [substitute(formula("p*z**2"), {"p": p, "z": z}) for z, p in self.atoms]
+        )
 
     @property
     def support(self) -> tuple[Node, Node]:
@@ -263,10 +267,10 @@ class Law:
         conditions = {
             "has a negative probability": [Apply(">=", (p, zero)) for _, p in self.atoms],
             "has probabilities that do not add up to 1 (write 1/3, not 0.333)": [
-                Apply("==", (_sum([p for _, p in self.atoms]), one))
+                Apply("==", (balanced_sum([p for _, p in self.atoms]), one))
             ],
             "is not centred: its mean must be 0": [
-                Apply("==", (_sum([Apply("*", atom) for atom in self.atoms]), zero))
+                Apply("==", (balanced_sum([Apply("*", atom) for atom in self.atoms]), zero))
             ],
         }
         for fault, tests in conditions.items():

@@ -332,3 +332,26 @@ def test_a_peak_over_a_level_is_exact_at_long_horizons(verdict, claim):
     assert found.method == "exact" and min(found.left, 1 - found.left) == pytest.approx(
         reflected, rel=1e-5
     )
+
+
+def test_a_state_that_saturates_in_floats_refutes_nothing(verdict):
+    state = {"K": {"start": "0", "step": "Phi(M)"}}
+    assert verdict("P(K < 1) >= 0.99", "normal", state=state, n=100).status != "refuted"
+
+
+def test_a_count_of_the_users_own_is_refuted_on_its_ties(verdict):
+    state = {"K": {"start": "0", "step": "K + (zeta > 0)"}}
+    found = verdict("P(K >= 7) <= 0.1", "normal", state=state, n=10)
+    assert found.status == "refuted" and abs(found.left - 176 / 1024) < found.witness.left_error
+
+
+def test_a_weighted_normal_sum_is_integrated(verdict):
+    found = verdict("P(M >= 12) <= exp(-48)", "normal", scale="1/(1 + T)", n=50)
+    assert found.left == pytest.approx(
+        stats.norm.sf(12 / math.hypot(*(1 / np.arange(1, 51)))), rel=1e-6
+    )
+
+
+def test_a_claim_for_every_n_whose_tightness_is_level_is_supported(verdict):
+    claim = "P(M >= x*sqrt(n)) <= exp(-x**2/2)"
+    assert verdict(claim, "rademacher", n="1..oo", x="(0, oo)").status == "supported"

@@ -42,15 +42,20 @@ def endless_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
 def unreached_doubts(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
     """For a range of horizons whose end lies beyond every method."""
     _, most, listed = inquiry.domain.horizons
-    if not listed and 0 < inquiry.longest(noise) < most / 2:
+    if not listed and max(map(_last_tried, inquiry.of(noise)), default=most) < most / 2:
         yield from _beyond_reach(inquiry, noise)
+
+
+def _last_tried(search: Search) -> int:
+    """Draws may try a horizon and see nothing there."""
+    rungs = search.horizons() if search.method.name == "monte-carlo" else []
+    return rungs[-1] if rungs else search.record.longest
 
 
 def _beyond_reach(inquiry: Inquiry, noise: Noise | None) -> Iterator[str]:
     gauge, most = inquiry.gauge, inquiry.domain.horizons[1]
-    tried = [search for search in inquiry.of(noise) if search.horizons()]
-    longest = max((search.horizons()[-1] for search in tried), default=0)
-    last = [search for search in tried if search.horizons()[-1] == longest]
+    longest = max(map(_last_tried, inquiry.of(noise)), default=0)
+    last = [search for search in inquiry.of(noise) if _last_tried(search) == longest]
     for search in last:
         if search.record.best:
             yield _trend(search, decades=math.log10(most / search.record.longest))
@@ -84,9 +89,10 @@ def _trend(search: Search, decades: float) -> str:
     if top.n < max(best) / 3 or top.n < 100 * search.domain.horizons[0]:
         return ""
 
-    def near(horizon: float) -> float:
-        tried = min({*best, *search.horizons()}, key=lambda n: abs(math.log(n / horizon)))
-        return best[tried].scores[WHOLE] if tried in best else 0.0
-
-    tightness = np.array([near(top.n / 100), near(top.n / 10), top.scores[WHOLE]])
+    seen = sorted(n for n, trial in best.items() if trial.scores[WHOLE] > 0)
+    if not seen:
+        return ""
+    logs = np.log([best[n].scores[WHOLE] for n in seen])
+    horizons = np.log([top.n / 100, top.n / 10, top.n])
+    tightness = np.exp(np.interp(horizons, np.log(seen), logs, left=-np.inf))
     return climbing(tightness, 0.01 + top.error / (abs(top.small) + 1e-300) / 2, decades)

@@ -1,13 +1,14 @@
-"""Two looks in ball arithmetic at what floats and draws cannot see.
+"""Looks in ball arithmetic at what floats and draws cannot see.
 
-A refutation by draws must not rest on a number that overflowed or underflowed. And support for an
+A refutation by draws must not rest on a number that floats have blurred or lost. And support for an
 unbounded mean must not ignore paths too rare for any tilt to reach.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 
 import numpy as np
 from flint import arb
@@ -20,12 +21,82 @@ from martingauge.checks.claims.methods.results import enclosures
 from martingauge.theory.language import Node, spans
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
+from martingauge.theory.language.tree import is_condition, number
 from martingauge.theory.laws import Law
+from martingauge.theory.worst.rule import Rule
 
 AUDITED = 300  # paths
+REPLAYED_STEPS = 20_000
 LONGEST_PROBE = 600
 SHARES = (0.1, 0.14, 0.2, 0.28, 0.39, 0.54, 0.75, 0.999)  # of the way to a law's end
 GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def _follower(
+    method: Method, design: Design, scale: Node, values: Mapping[str, ex.Exact]
+) -> Callable[[Iterable[ex.Exact]], dict[str, ex.Exact]]:
+    """A function from a path's draws to its statistics at the stop, in ball arithmetic."""
+    assert design.law is not None
+    algebra = method.numbers.exact
+    rules = states.dynamics(method.problem, *design.payoffs, scale, *filter(None, [design.stop]))
+    steps = {name: algebra.function(step, values) for name, (_, step) in rules.items()}
+    stake, stop = (
+        algebra.function(scale, values),
+        algebra.function(design.stop or number(0), values),
+    )
+    variance = algebra.evaluate(design.law.variance, {})
+
+    def end_of(draws: Iterable[ex.Exact]) -> dict[str, ex.Exact]:
+        state = {name: algebra.evaluate(start, values) for name, (start, _) in rules.items()}
+        for z in draws:
+            seen = {**state, states.NOISE.name: z, states.VARIANCE.name: variance}
+            seen[states.SCALE.name] = stake(state)
+            state = {name: step(seen) for name, step in steps.items()}
+            if ex.surely(stop(state)):
+                break
+        return state
+
+    return end_of
+
+
+def _differs(value: ex.Exact, floats: float) -> bool:
+    if value is ex.UNDEFINED:
+        return True
+    (low, high), room = ex.span(value), 1e-6 * (1 + abs(floats))
+    return bool(low > floats + room or high < floats - room)
+
+
+def states_drift(
+    method: Method, task: Experiment, design: Design, values: Mapping[str, ex.Exact]
+) -> bool:
+    """Whether the user's own statistics give another event when whole paths are walked in balls."""
+    law, count = design.law, min(REPLAYED_STEPS // design.n, AUDITED)
+    if (
+        law is None
+        or not method.problem.state
+        or task.watch
+        or not count
+        or isinstance(design.scale, Rule)
+    ):
+        return False
+    rng = method.bench.context.executor.rng(method.bench.id, "replay", method.bench.tests)
+    paths = task.process.paths(rng, count, design.n, {"T", "last", *method.problem.statistics})
+    ends = {name: x[:, -1] for name, x in paths.items()}
+    atoms = [method.numbers.exact.evaluate(z, {}) for z, _ in law.atoms]
+    lattice = np.array([ex.to_float(z) for z in atoms])
+    end_of = _follower(method, design, design.scale, values)
+    pays = [method.numbers.exact.function(payoff, values) for payoff in task.payoffs]
+    events = [is_condition(payoff) for payoff in task.payoffs]
+
+    def exact(z: float) -> ex.Exact:
+        return atoms[abs(lattice - z).argmin()] if atoms else ex.rational(Fraction(f"{z:.12g}"))
+
+    for draws, steps, *paid in zip(paths["last"], ends["T"], *task.pay(ends), strict=True):
+        state = end_of(map(exact, draws[: int(steps)]))
+        for pay, floats, event in zip(pays, paid, events, strict=True):
+            if event and math.isfinite(floats) and _differs(pay(state), floats):
+                return True
+    return False
 
 
 def floats_fail(method: Method, task: Experiment, values: Mapping[str, ex.Exact]) -> bool:
@@ -40,11 +111,7 @@ def floats_fail(method: Method, task: Experiment, values: Mapping[str, ex.Exact]
         for path in np.flatnonzero(np.isfinite(floats)):
             state = {name: float(x[path]) for name, x in ends.items()}
             blurred = enclosures(state.values(), [1e-10 * abs(x) for x in state.values()])
-            value = pay(dict(zip(state, blurred, strict=True)))
-            if value is ex.UNDEFINED:
-                return True
-            (low, high), room = ex.span(value), 1e-6 * (1 + abs(floats[path]))
-            if low > floats[path] + room or high < floats[path] - room:
+            if _differs(pay(dict(zip(state, blurred, strict=True))), floats[path]):
                 return True
     return False
 
@@ -90,27 +157,12 @@ def grows_far_out(
     It does if it is a thousandth of the term's size, or if it rises from one path to the next.
     """
     assert design.law is not None
-    algebra, n = method.numbers.exact, min(design.n, LONGEST_PROBE)
-    rules = states.dynamics(method.problem, *design.payoffs, scale, *filter(None, [design.stop]))
-    steps = {name: algebra.function(step, values) for name, (_, step) in rules.items()}
-    stake, stop = (x and algebra.function(x, values) for x in (scale, design.stop))
-    pays = [algebra.function(payoff, values) for payoff in design.payoffs]
-    variance = algebra.evaluate(design.law.variance, {})
-
-    def end_of(draws: Array) -> dict[str, ex.Exact]:
-        state = {name: algebra.evaluate(start, values) for name, (start, _) in rules.items()}
-        for z in draws:
-            seen = {states.NOISE.name: spans.hull(arb(z)), states.VARIANCE.name: variance}
-            seen |= {**state, states.SCALE.name: stake and stake(state)}
-            state = {name: step(seen) for name, step in steps.items()}
-            if stop and ex.surely(stop(state)):
-                break
-        return state
-
+    n, end_of = min(design.n, LONGEST_PROBE), _follower(method, design, scale, values)
+    pays = [method.numbers.exact.function(payoff, values) for payoff in design.payoffs]
     for family in (x for sign in (1, -1) for x in _far_paths(design.law, sign, n, depth)):
         before = [spans.INF] * len(pays)
         for draws, costs in family:
-            state = end_of(draws)
+            state = end_of(spans.hull(arb(z)) for z in draws)
             cost = float(costs[: int(ex.to_float(state["T"]))].sum())
             for place, (pay, size) in enumerate(zip(pays, sizes, strict=True)):
                 value = pay(state) if size < math.inf and depth / 2 < cost < math.inf else None

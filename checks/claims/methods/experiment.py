@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from martingauge.checks.claims.methods.audits import floats_fail, grows_far_out
+from martingauge.checks.claims.methods.audits import floats_fail, grows_far_out, states_drift
 from martingauge.checks.claims.methods.balls import enclose_mean
 from martingauge.checks.claims.methods.base import Method
 from martingauge.checks.claims.methods.bench import OutOfReachError
@@ -31,7 +31,7 @@ from martingauge.theory.worst.rule import Rule
 
 STEPS = 2e8  # for one test at standard effort; a suspected violation gets five times as many
 HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
-OVERFLOW = "its numbers leave the range of floats on some paths; write it in logarithms"
+OVERFLOW = "floats overflow or saturate on some paths; write it in logarithms"
 UNBOUNDED = "a mean is unbounded, and mass may lie where no draw fell; bound it, as with min(…)"
 DEPTH = 120.0  # tilts follow an unbounded mean out to paths of chance exp(-DEPTH)
 
@@ -97,7 +97,9 @@ def by_draws(
     remaining = iter(decisions)
     terms = [[(next(remaining), sign) for _, _, sign in term] for term in parts]
     finding = _finding(method, exact, design, terms, direct=limit is not None)
-    if finding.status == "violated" and floats_fail(method, task, values):
+    if finding.status == "violated" and (
+        floats_fail(method, task, values) or states_drift(method, task, design, values)
+    ):
         return replace(finding, status="undecided", reason=OVERFLOW)
     certain = all(decision.certain for decision in decisions)
     if finding.status == "held" and not certain and design.law and scale is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from martingauge.checks.claims.numbers import Batch, ExactPoint, Point
 from martingauge.theory.language import Apply, Node, names, substitute
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import COMPARISONS, number, walk
-from martingauge.theory.laws import FAMILIES, Law, formula, law_from
+from martingauge.theory.laws import FAMILIES, Law, balanced_sum, formula, law_from
 
 BY_SUM = {"M": "s*z", "V": "T*s**2", "W": "T*s**2*variance", "T": "T"}
 BY_SQUARES = {"Q": "s**2*variance*(2*z + T)", **{name: BY_SUM[name] for name in "VWT"}}
@@ -69,10 +70,24 @@ def summed(
 class Integral(Method):
     name = "interval"
     line_points = 13
+    kept: tuple[Point, Any] = ({}, None)  # the last process, and what it reduces to
 
-    def _reduced(self, law: Law, n: int) -> tuple[Law, dict[str, Node]]:
+    def _reduced(
+        self, law: Law, n: int, point: ExactPoint, floats: bool
+    ) -> tuple[Law, dict[str, Node]]:
         """The law to integrate over, and each statistic as a formula in its draw."""
         scale = self.stakes.options[0]
+        if n > 1 and "T" in names(
+            scale
+        ):  # a weighted normal sum is one with the mean square weight
+            squares = [
+                substitute(formula("s**2"), {"s": substitute(scale, {"T": number(t)})})
+                for t in range(n)
+            ]
+            scale = substitute(
+                formula("sqrt(total/n)"), {"total": balanced_sum(squares), "n": number(n)}
+            )
+            scale = self.tidy(scale, point, floats=True) if floats else scale
         if n > 1:
             return summed(law, n, scale, self.problem.statistics)
         dynamics = states.dynamics(self.problem, *self.gauge.payoffs, scale)
@@ -88,7 +103,11 @@ class Integral(Method):
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
         if not (laws := self.laws_near(process)):
             return None
-        law, trees = self._reduced(laws[0], int(process["n"]))
+        if process != self.kept[0]:
+            point = {name: number(value) for name, value in process.items()}
+            self.kept = process, self._reduced(laws[0], int(process["n"]), point, floats=True)
+            self.setup_cost += 100 * process["n"] * ("T" in names(*self.stakes.options))
+        law, trees = self.kept[1]
         edges = _cells(law)[:, None]
         gaps = [substitute(gap, trees) for payoff in self.gauge.payoffs for gap in _gaps(payoff)]
         for gap in gaps:
@@ -123,7 +142,7 @@ class Integral(Method):
 
     def settle(self, point: Point, exact: ExactPoint, suspect: bool) -> Finding:
         (law,), values = self.laws(exact), self.numbers.values(exact)
-        total, trees = self._reduced(law, int(point["n"]))
+        total, trees = self._reduced(law, int(point["n"]), exact, floats=False)
         guess = self.estimate_at(point)
         sizes = np.nan_to_num(np.minimum(guess.errors[:, 0] / ERROR, 1e200))
         terms = [

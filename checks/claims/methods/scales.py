@@ -52,10 +52,10 @@ class Stakes:
         return len(self.options) > 1
 
 
-def is_steady(problem: Problem, stakes: Stakes) -> bool:
-    """Whether the scale is the same at every step."""
+def is_steady(problem: Problem, stakes: Stakes, *but_for: str) -> bool:
+    """Whether the scale is the same at every step, `but_for` its use of these statistics."""
     known = {p.name for p in (*problem.parameters, *(k.parameter for k in stakes.knobs))}
-    return not stakes.free and names(*stakes.options) <= known
+    return not stakes.free and names(*stakes.options) <= known | set(but_for)
 
 
 def allows_every_size(scale: Node | Interval | Literal["fixed"]) -> bool:

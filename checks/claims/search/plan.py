@@ -35,6 +35,7 @@ NO_MEMBER = Member(lambda _: ())
 UNIT = Stakes((number(1),))
 SIDE_HORIZON = 200  # for the laws and scales that are tried beside the main one
 ENOUGH_ADAPTED = 30  # steps of an exact choice of scales that make simulated rules needless
+MOST_WEIGHTS = 2000  # in a weighted normal sum
 FEWEST_LEVELS = 2
 BLOCKS_FROM = 5000
 
@@ -69,7 +70,16 @@ def rigorous_methods(
                 and (steady or place == 0)
             ):
                 summed = has_known_sum(member.family, problem.statistics)
-                yield Integral(*given, longest if summed and at_the_end else 1, bench)
+                reach = longest if summed and at_the_end else 1
+                weighted = member.family == "normal" and problem.statistics <= BY_SUM.keys()
+                if (
+                    weighted
+                    and problem.stop is None
+                    and not steady
+                    and is_steady(problem, stakes, "T")
+                ):
+                    reach = MOST_WEIGHTS
+                yield Integral(*given, reach, bench)
     if isinstance(noise, NoiseClass) and gauge.affine and "W" not in problem.statistics:
         stakes = scale_rules(problem, noise.symmetric)[0]
         yield Hardest(gauge, noise, NO_MEMBER, stakes, 1, 1, bench)
