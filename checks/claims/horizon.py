@@ -19,7 +19,7 @@ from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import number
 from martingauge.theory.laws import formula
 
-ADVICE = "Give n an upper end, or widen the boundary by a log log term"
+ADVICE = "Give n an upper end, or let the bound grow: a boundary needs a log log term"
 FAR = (1e70, 1e140)  # two values of V between which log log V grows by log 2
 VAST = spans.hull(arb((1, 2**40_000)))  # a V at which log log V is 27,726
 #: A curve that M passes infinitely often, by the test of Kolmogorov, Petrovsky and Erdős.
