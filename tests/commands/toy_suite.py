@@ -6,6 +6,7 @@ last check makes a file `held-<process id>`, and waits.
 """
 
 import os
+import signal
 import time
 from functools import partial
 from pathlib import Path
@@ -68,5 +69,7 @@ CHECKS = tuple(Check((name, f"{name}-control"), partial(run, name)) for name in 
 if __name__ == "__main__":
     from martingauge.cli import main
 
+    # A shell's background job inherits an ignored Ctrl-C, and the tests may be run as one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     suite.SECTIONS = SECTIONS
     main()
