@@ -32,7 +32,7 @@ LOG_WEIGHT = "log weight"
 PAST = (*STATISTICS, "last")
 OURS = {
     *("s", "zeta", "u", "sum", "theta", "choice", "rung", "rungs", "tilts", "time", "start"),
-    *("atoms", "values", "cuts", "aliases"),
+    *("atoms", "values", "cuts", "aliases", "weight", "log_mgfs"),
     *("level", "move", "stride", "moves", "variances", "cells", "half"),
 }
 STEPS = {
@@ -52,8 +52,9 @@ class Martingale(Drawable):
     """`noise` is a law, or a centred PyMC distribution such as `pm.Logistic.dist()`.
 
     A `Rule` as the scale brings its own stop. `state` maps a name to its start and its step.
-    `tilt` is a tilt of ζ, or a tuple of them of which each path picks one. W needs the `variance`
-    of a PyMC distribution. Formulas may be given as text.
+    `tilt` is a tilt of ζ, or a tuple of them of which each path picks one. In its place, a
+    `schedule` has a tilt for each step. W needs the `variance` of a PyMC distribution. Formulas may
+    be given as text.
     """
 
     noise: Law | Any
@@ -63,15 +64,16 @@ class Martingale(Drawable):
     params: Mapping[str, float] = field(default_factory=dict)
     tilt: float | tuple[float, ...] = 0.0
     variance: float | None = None
+    schedule: tuple[float, ...] = ()
 
     @property
     def tilts(self) -> tuple[float, ...]:
-        return tuple(map(float, np.atleast_1d(self.tilt)))
+        return tuple(map(float, self.schedule or np.atleast_1d(self.tilt)))
 
     @property
     def max_weight(self) -> float:
         untilted = self.tilts.count(0.0)
-        return len(self.tilts) / untilted if untilted else np.inf
+        return len(self.tilts) / untilted if untilted and not self.schedule else np.inf
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -83,7 +85,9 @@ class Martingale(Drawable):
 
     def prepare(self, n: int, names: tuple[str, ...]) -> Runner:
         inner = {name: self._inner(name) for name in names if name != LOG_WEIGHT}
-        weighted = LOG_WEIGHT in names and any(self.tilts)
+        if LOG_WEIGHT in names and self.schedule:
+            inner[LOG_WEIGHT] = "weight"
+        weighted = LOG_WEIGHT in names and any(self.tilts) and not self.schedule
         needed = {*inner.values(), *(("sum", "T") if weighted else ())} or {"T"}
         run, law = self.process(n).prepare(n, tuple(sorted(needed))), self._law(n)
 
@@ -92,7 +96,7 @@ class Martingale(Drawable):
             result = {name: values[ours] for name, ours in inner.items()}
             if weighted and law:
                 result[LOG_WEIGHT] = log_weights(law, self.tilts, values["sum"], values["T"])
-            elif LOG_WEIGHT in names:
+            elif LOG_WEIGHT in names and not self.schedule:
                 result[LOG_WEIGHT] = np.zeros((size, n) if whole else size)
             return result
 
@@ -100,7 +104,9 @@ class Martingale(Drawable):
 
     def process(self, n: int) -> Process:
         law = self._law(n)
-        noise = noise_lines(law, self.tilts) if law else self._users_noise()
+        if self.schedule and (len(self.schedule) < n or np.any(self.tilt)):
+            raise InputError(f"a schedule needs a tilt for each of {n} steps, and no other `tilt`.")
+        noise = noise_lines(law, self.tilts, bool(self.schedule)) if law else self._users_noise()
         steps = {name: formula(source) for name, source in STEPS.items()}
         if law and (law.atoms or law.family.lattice):
             steps["M"] = careful(steps["M"])  # so that a sum which cancels is exactly 0
@@ -124,7 +130,7 @@ class Martingale(Drawable):
     def _users_noise(self) -> Process:
         from martingauge.sim.models.centring import require_centred
 
-        if any(self.tilts):
+        if any(self.tilts) or self.schedule:
             raise InputError("only a named law can be tilted, not a PyMC distribution.")
         require_centred(self.noise)
         return Process(step=(("zeta", Given(self.noise)),))

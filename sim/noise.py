@@ -1,8 +1,9 @@
 """The lines of a process that draw ζ from a noise law, or from a mixture of its tilts.
 
-A path picks one tilt at the start and keeps it. A finite law is drawn by Walker's alias method:
-one uniform number picks a column, and its fraction picks one of the column's two atoms. The
-columns are data, so one compiled loop serves every finite law.
+A path picks one tilt at the start and keeps it, or else takes them in turn, one for each step. A
+finite law is drawn by Walker's alias method: one uniform number picks a column, and its fraction
+picks one of the column's two atoms. The columns are data, so one compiled loop serves every finite
+law.
 """
 
 from collections.abc import Sequence
@@ -16,19 +17,31 @@ from martingauge.theory.language.floats import Array, evaluate
 from martingauge.theory.laws import Law
 
 
-def noise_lines(law: Law, tilts: Sequence[float]) -> Process:
-    """A process whose step draws `zeta`. The law has no parameter left in it."""
+def noise_lines(law: Law, tilts: Sequence[float], in_turn: bool = False) -> Process:
+    """A process whose step draws `zeta`. The law has no parameter left in it.
+
+    With the tilts `in_turn`, it also sums the log of the path's `weight`, and needs a clock T.
+    """
     law.validate()
     low, high = tilt_range(law)
     if not all(theta == 0 or low < theta < high for theta in tilts):
         raise InputError(f"{law} can only be tilted strictly between {low:g} and {high:g}.")
-    process = Process()
-    if any(tilts):
+    process, tables = Process(), {"tilts": np.array(tilts)}
+    if in_turn:
+        tables["log_mgfs"] = law.log_mgf(tables["tilts"])
+        turn = {"rung": "T", "theta": "tilts(rung)"}
+        process = process.then(start={"weight": "0"}, step=turn, tables=tables)
+    elif any(tilts):
+        choice = Draw.of("Uniform", lower="0", upper="rungs")
         process = process.then(
-            start={"choice": Draw.of("Uniform", lower="0", upper="rungs"), "rung": "floor(choice)"},
+            start={"choice": choice, "rung": "floor(choice)", "theta": "tilts(rung)"},
             params={"rungs": len(tilts)},
+            tables=tables,
         )
-    return _finite(process, law, tilts) if law.atoms else _named(process, law, tilts)
+    tilted = in_turn or any(tilts)
+    process = _finite(process, law, tilts, tilted) if law.atoms else _named(process, law, tilted)
+    weight = {"weight": "weight + log_mgfs(rung) - theta*zeta"}
+    return process.then(step=weight) if in_turn else process
 
 
 def tilt_range(law: Law) -> tuple[float, float]:
@@ -36,27 +49,26 @@ def tilt_range(law: Law) -> tuple[float, float]:
     return low, high
 
 
-def _named(process: Process, law: Law, tilts: Sequence[float]) -> Process:
-    sampler = law.family.tilted if any(tilts) else law.family.sampler
-    assert sampler is not None
-    if any(tilts):
-        process = process.then(start={"theta": "tilts(rung)"}, tables={"tilts": np.array(tilts)})
+def _named(process: Process, law: Law, tilted: bool) -> Process:
+    sampler = law.family.tilted if tilted else law.family.sampler
+    if sampler is None:
+        raise InputError(f"{law} cannot be tilted.")
     arguments = {key: law.formula(source) for key, source in sampler.arguments.items()}
     draw, value = Draw.of(sampler.distribution, **arguments), law.formula(sampler.value)
     return process.then(step={"zeta": draw} if value == Name("u") else {"u": draw, "zeta": value})
 
 
-def _finite(process: Process, law: Law, tilts: Sequence[float]) -> Process:
+def _finite(process: Process, law: Law, tilts: Sequence[float], tilted: bool) -> Process:
     values, chances = law.atom_arrays()
     cuts, aliases = [], []
     with np.errstate(divide="ignore"):
-        for theta in tilts if any(tilts) else (0.0,):
+        for theta in tilts if tilted else (0.0,):
             cut, alias = alias_columns(
                 np.exp(np.log(chances) + theta * values - law.log_mgf(theta))
             )
             cuts.append(cut + np.arange(len(values)))
             aliases.append(values[alias])
-    column = "rung*atoms + floor(u)" if any(tilts) else "u"
+    column = "rung*atoms + floor(u)" if tilted else "u"
     return process.then(
         step={
             "u": Draw.of("Uniform", lower="0", upper="atoms"),

@@ -4,6 +4,7 @@ from scipy import stats
 
 from martingauge.sim.martingale import LOG_WEIGHT, Martingale
 from martingauge.sim.tilting import ladder
+from martingauge.theory.errors import InputError
 from martingauge.theory.laws import law
 
 #: A law, n, a level x, and P(M_n ≥ x) from SciPy.
@@ -53,3 +54,42 @@ def test_weights_are_right_at_a_stop():
 @pytest.mark.parametrize("name", ["student(3)", "bernoulli(0)"])
 def test_a_law_that_cannot_be_tilted_has_a_ladder_of_one_rung(name):
     assert ladder(law(name), 100) == (0.0,)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "normal(2)",
+        "bernoulli(0.3)",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("uniform(1)", "laplace(1)", "exponential", "erlang(3)", "poisson(2)")
+        ),
+    ],
+)
+def test_a_schedule_tilts_each_step_and_its_weights_undo_that(name):
+    noise, schedule = law(name), (0.3, 0.0, -0.4, 0.1)
+    martingale = Martingale(noise, schedule=schedule, state={"weight": ("0", "weight + zeta")})
+    wanted = ["last", "weight", "M", LOG_WEIGHT]
+    paths = martingale.paths(np.random.default_rng(0), 200_000, 4, wanted)
+    weight = np.exp(paths[LOG_WEIGHT][:, -1])
+    assert np.allclose(paths["weight"], paths["M"])
+    assert_mean(weight, 1.0, 0.01)
+    for theta, draws in zip(schedule, paths["last"].T, strict=True):
+        slope = np.diff(noise.log_mgf(theta + np.array([-1e-3, 1e-3])))[0] / 2e-3
+        assert_mean(draws + 5, slope + 5, 0.01)
+        assert_mean(weight * (draws + 5), 5, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("normal", {"schedule": (0.1,)}),
+        ("normal", {"schedule": (0.1, 0.2), "tilt": 0.1}),
+        ("exponential", {"schedule": (0.1, 2.0)}),
+        ("student(3)", {"schedule": (0.0, 0.0)}),
+    ],
+)
+def test_a_schedule_that_cannot_be_followed_is_refused(name, given):
+    with pytest.raises(InputError, match="tilt"):
+        Martingale(law(name), **given).draw(np.random.default_rng(0), 10, 2, ["M"])
