@@ -20,6 +20,7 @@ from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import number
 
+WIDE = 1e9
 FEW_INTEGERS = 400
 CLOSEST = 1e-9  # to an end other than 0, relatively; floats blur anything nearer
 
@@ -38,15 +39,19 @@ def quasi_random(index: Array | int, dimensions: int) -> Array:
 
 
 def _stretch(t: Array, low: Array, high: Array) -> Array:
+    """An end that is very far out is approached as an infinite one is, by powers of ten."""
     g = 0.9 * np.sinh(4.2 * (2 * t - 1))
     between = np.where(
         g < 0, low + (high - low) / (1 + np.exp(-g)), high - (high - low) / (1 + np.exp(g))
     )
-    above = low + np.maximum(1, abs(low)) * np.exp(g)
-    below = high - np.maximum(1, abs(high)) * np.exp(-g)
-    unbounded_below = np.where(np.isfinite(high), below, np.sinh(g))
-    bounded_below = np.where(np.isfinite(high), between, above)
-    return np.asarray(np.where(np.isfinite(low), bounded_below, unbounded_below))
+    far = WIDE * np.maximum(1, abs(np.clip(0, low, high)))
+    reach = np.nan_to_num(np.log(high - low), nan=0, posinf=0) / 29  # so that g gets to the ends
+    outwards = g * np.maximum(reach, 1)
+    above = low + np.maximum(1, abs(low)) * np.exp(np.maximum(g, outwards))
+    below = high - np.maximum(1, abs(high)) * np.exp(-np.minimum(g, outwards))
+    far_below = np.where(high < far, below, np.sinh(outwards))
+    near_below = np.where(high < far, between, above)
+    return np.asarray(np.clip(np.where(low > -far, near_below, far_below), low, high))
 
 
 class Domain:
