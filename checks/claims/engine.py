@@ -6,6 +6,8 @@ What the claim's author expects plays no part until the verdict is written.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from flint import ctx
@@ -18,6 +20,7 @@ from martingauge.checks.claims.domain import Domain
 from martingauge.checks.claims.gauge import Gauge
 from martingauge.checks.claims.methods.bench import Bench
 from martingauge.checks.claims.numbers import Numbers
+from martingauge.checks.claims.search import plan
 from martingauge.checks.claims.search.inquiry import Inquiry, Refuted
 from martingauge.checks.claims.telling.outcome import refutation, unrefuted
 from martingauge.checks.context import Context
@@ -64,6 +67,7 @@ def _decide(claim: Claim, inquiry: Inquiry, id: str) -> Verdict:
     try:
         _try_the_horizon(inquiry)
         inquiry.search()
+        _try_far_tails(inquiry)
         for noise in inquiry.noises:
             look_again(inquiry, noise)
         proved = prove(inquiry)
@@ -77,14 +81,32 @@ def _decide(claim: Claim, inquiry: Inquiry, id: str) -> Verdict:
     return unrefuted(claim, inquiry, proved, id)
 
 
+@contextmanager
+def _aside(inquiry: Inquiry) -> Iterator[Inquiry]:
+    """An inquiry that may refute the claim, but adds nothing to its support.
+
+    Where the claim is made for every stopping time, this one takes T = n.
+    """
+    gauge, free = inquiry.gauge, inquiry.gauge.problem.stop == "any"
+    try:
+        yield Inquiry(
+            gauge.with_problem({}, stop=None) if free else gauge, inquiry.domain, inquiry.bench
+        )
+    except Refuted as refuted:
+        refuted.case.finding.repeat.update({"stop": "T >= n"} if free else {})
+        raise
+
+
+def _try_far_tails(inquiry: Inquiry) -> None:
+    with _aside(inquiry) as side:
+        side.stage(plan.steered_methods(side.gauge, inquiry.searches))
+    inquiry.doubts += side.doubts
+
+
 def _try_the_horizon(inquiry: Inquiry) -> None:
     """T = n is a stopping time too, and the one at which a mean can be integrated rigorously."""
     gauge, problem = inquiry.gauge, inquiry.gauge.problem
     if problem.stop != "any" or all(gauge.events):
         return
-    side = Inquiry(gauge.with_problem({}, stop=None), inquiry.domain, inquiry.bench)
-    try:
+    with _aside(inquiry) as side:
         side.stage(m for m in side.rigorous_methods() if m.name == "interval" and m.longest > 1)
-    except Refuted as refuted:
-        refuted.case.finding.repeat["stop"] = "T >= n"
-        raise

@@ -23,12 +23,16 @@ CAUTION = 3.5  # standard errors by which the fresh mean is allowed to differ fr
 
 @dataclass(frozen=True)
 class Sizes:
-    """Numbers of paths. The fresh ones double from `least` until they should decide, or `most`."""
+    """Numbers of paths. The fresh ones double from `least` until they should decide, or `most`.
+
+    To `insist` is to draw on while that may refute the bound, even by less than its margin.
+    """
 
     pilot: int = 4_000
     least: int = 8_000
     most: int = 1_000_000
     chunk: int = 8_000
+    insist: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def decide(
     ]
     count = min(sizes.least, sizes.most)
     for trial in trials:
-        while count < sizes.most and not trial.settled_by(count, max_weight, sizes.most):
+        while count < sizes.most and not trial.settled_by(count, max_weight, sizes):
             count = min(2 * count, sizes.most)
     judges = [trial.judge(count, max_weight) for trial in trials]
     reduced = partial(tally_chunk, task, [judge.clips for judge in judges])
@@ -115,7 +119,7 @@ class _Trial:
     def judge(self, count: int, max_weight: float) -> Judge:
         return self.untuned.tuned(self.scaled, max_weight, count)
 
-    def settled_by(self, count: int, max_weight: float, most: int) -> bool:
+    def settled_by(self, count: int, max_weight: float, sizes: Sizes) -> bool:
         """Whether `count` draws should decide, or else no number of them will."""
         judge = self.judge(count, max_weight)
         tally = Tally.of(judge.clips, self.values, self.log_weight)
@@ -124,8 +128,9 @@ class _Trial:
         above, below = tally.projected(count, shift), tally.projected(count, -shift)
         if judge.status(below) == "refuted":
             return True
-        if judge.beyond == math.inf:  # nothing can support it, so draw only if it may be refuted
-            return judge.status(tally.projected(most, shift)) != "refuted"
+        refutable = judge.status(tally.projected(sizes.most, shift)) == "refuted"
+        if judge.beyond == math.inf or (refutable and sizes.insist):
+            return not refutable  # with no bound on the tail, nothing can support it
         decisive = judge.status(above) == "supported" or judge.powerful(tally.projected(count, 0))
         return decisive and not judge.doubt(tally.projected(count, -shift / 2))
 

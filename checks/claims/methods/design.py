@@ -70,7 +70,8 @@ class Experiment:
 class Design:
     """The process to draw. `steps` is how many a path takes on average, if fewer than n.
 
-    `steady` is the scale of the claim's own steps, where that is always the same.
+    `steady` is the scale of the claim's own steps, where that is always the same. A `schedule`
+    of tilts, one for each step, gives only a lower limit.
     """
 
     law: Law | None
@@ -80,6 +81,7 @@ class Design:
     payoffs: tuple[Node, ...]
     steady: Node | None = None
     steps: float = math.inf
+    schedule: tuple[float, ...] = ()
 
 
 def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, Node | None]:
@@ -105,9 +107,10 @@ def martingale(method: Method, point: ExactPoint, design: Design) -> tuple[Any, 
     scale = design.scale if isinstance(design.scale, Rule) else filled(design.scale)
     compiled = (scale, stop, *(node for pair in state.values() for node in pair))
     method.bench.require(COMPILING * sum(x.size for x in compiled if isinstance(x, Node)))
-    return Martingale(
-        design.law, scale, None if outside else stop, state
-    ), stop if outside else None
+    process = Martingale(
+        design.law, scale, None if outside else stop, state, schedule=design.schedule
+    )
+    return process, stop if outside else None
 
 
 def tilts_for(design: Design, depth: float) -> tuple[float, ...]:
@@ -116,8 +119,15 @@ def tilts_for(design: Design, depth: float) -> tuple[float, ...]:
     return ladder(design.law, design.n, depth=depth, first=1 if design.stop else design.n)
 
 
-def tuned(method: Method, task: Experiment, design: Design, depth: float, keep: bool) -> Experiment:
-    """Give most paths to the tilts under which the payoffs were earned in a first run."""
+def tuned(
+    method: Method, task: Experiment, design: Design, depth: float, keep: bool, countable: bool
+) -> Experiment:
+    """Give most paths to the tilts under which the payoffs were earned in a first run.
+
+    `keep` leaves paths to every tilt. `countable` says that a count of 0 would settle the case.
+    """
+    if design.schedule:
+        return replace(task, tilted=True)
     rungs = tilts_for(design, depth)
     if design.law is None or not any(rungs):
         return task
@@ -127,7 +137,7 @@ def tuned(method: Method, task: Experiment, design: Design, depth: float, keep: 
     with np.errstate(all="ignore"):
         earned = np.nan_to_num(np.abs(trial.pay(ends)) * np.exp(ends[LOG_WEIGHT]), posinf=0.0)
     if not earned.sum(axis=1).all():
-        return trial
+        return task if countable else trial
     if not keep and earned.mean(axis=1).min() > COMMON:
         return task
     thetas = np.unique(rungs)

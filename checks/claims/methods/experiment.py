@@ -29,10 +29,12 @@ from martingauge.theory.language import exact as ex
 from martingauge.theory.language.tree import number
 from martingauge.theory.worst.rule import Rule
 
-STEPS = 2e8  # for one test at standard effort; a suspected violation gets five times as many
+#: For one test at standard effort. A suspected violation gets five times as many of each.
+STEPS, PATHS = 2e8, 4e6
 HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
 OVERFLOW = "floats overflow or saturate on some paths; write it in logarithms"
 UNBOUNDED = "a mean is unbounded, and mass may lie where no draw fell; bound it, as with min(…)"
+COUNTABLE = 50  # hits to expect at the bound, for it to show if there are none
 DEPTH = 120.0  # tilts follow an unbounded mean out to paths of chance exp(-DEPTH)
 
 
@@ -44,7 +46,8 @@ def by_draws(
     method: Method, point: Point, exact: ExactPoint, design: Design, suspect: bool
 ) -> Finding:
     gauge, bench, values = method.gauge, method.bench, method.numbers.values(exact)
-    most = min(STEPS * bench.effort * (5 if suspect else 1) / min(design.n, design.steps), 4e6)
+    most = STEPS * bench.effort * (5 if suspect else 1) / min(design.n, design.steps)
+    most = min(most, PATHS * (5 * bench.effort if suspect else 1))
     process, watch = martingale(method, exact, design)
     slow_draws = design.law is not None and design.law.name in ("student", "poisson", "erlang")
     most /= method.bulk * (4 if watch is not None or slow_draws else 1)
@@ -67,7 +70,8 @@ def by_draws(
         point,
     )
     depth = DEPTH if unbounded else min(8 - math.log(np.clip(limit or 1e-9, 1e-280, 1)), 600)
-    task = tuned(method, task, design, depth, keep=unbounded)
+    countable = gauge.probability and limit is not None and limit * most > COUNTABLE
+    task = tuned(method, task, design, depth, unbounded, countable)
     bounds = [
         Bound(
             math.inf if limit is None else limit,
@@ -90,6 +94,7 @@ def by_draws(
         int(least),
         int(least if limit is None else most),
         chunk,
+        insist=suspect,
     )
     key, budget = bench.next_test()
     weight = task.process.max_weight if task.tilted else 1.0
@@ -209,6 +214,8 @@ def _finding(
         x or (y if math.isfinite(error) else _limits(term, certain=True))
         for x, y, term, error in zip(known, drawn, terms, errors, strict=True)
     ]
+    if design.schedule:
+        shown = [_span(first.low, math.inf)]
     law, scale, stop, repeat = method.words(exact, design.law)
     note = f"{first.draws:,} fresh paths"
     note += f", on {first.undefined:,} of which the event is undefined" if first.undefined else ""

@@ -28,7 +28,7 @@ from martingauge.checks.claims.reading import ALL_REALS
 from martingauge.checks.claims.search.lines import LONGEST, Search
 from martingauge.theory.classes import NoiseClass
 from martingauge.theory.language import Apply, Name, Node, names
-from martingauge.theory.language.tree import number
+from martingauge.theory.language.tree import number, operations
 from martingauge.theory.laws import formula
 
 NO_MEMBER = Member(lambda _: ())
@@ -38,6 +38,7 @@ ENOUGH_ADAPTED = 30  # steps of an exact choice of scales that make simulated ru
 MOST_WEIGHTS = 2000  # in a weighted normal sum
 FEWEST_LEVELS = 2
 BLOCKS_FROM = 5000
+MOST_STEERED = 2
 
 
 def rigorous_methods(
@@ -187,6 +188,24 @@ def solver_methods(
                 )
             else:
                 yield Steady(gauge, noise, member, stakes, int(shortest), math.inf, bench)
+
+
+def steered_methods(gauge: Gauge, earlier: Sequence[Search]) -> Iterator[Method]:
+    """A tilt for each step, where one tilt for each path left part of a tail out of reach."""
+    problem = gauge.problem
+    stop_is_ours = not isinstance(problem.stop, Node) or not operations(problem.stop) & {
+        *problem.functions
+    }
+    if not gauge.probability or gauge.lone_event is None or not stop_is_ours:
+        return
+    missed = [s.method for s in earlier if s.method.name == "monte-carlo" and s.record.unclear]
+    for drawn in missed[:MOST_STEERED]:
+        by_sum = problem.statistics <= BY_SUM.keys() and is_steady(problem, drawn.stakes)
+        if drawn.noise and drawn.member.family != "student" and not by_sum:
+            from martingauge.checks.claims.methods import steered
+
+            given = gauge, drawn.noise, drawn.member, drawn.stakes, drawn.shortest
+            yield steered.Steered(*given, steered.LONGEST, drawn.bench)
 
 
 def _first_gap(

@@ -17,11 +17,11 @@ class Record:
 
     tried: int = 0
     passed_over: int = 0
-    least_bound: float = math.inf
     longest: int = 0
 
     def __post_init__(self) -> None:
         self.best: dict[tuple[int, int], Trial] = {}
+        self.least_bounds: dict[int, float] = {}  # at each horizon
         self.listed: dict[tuple[str, float], Trial] = {}
         self.suspects: list[Trial] = []
         self.unclear: list[Trial] = []
@@ -46,7 +46,9 @@ class Record:
             return scan
         n = int(scan.batch["n"][known.argmax()])
         self.longest = max(self.longest, n)
-        self.least_bound = min(self.least_bound, float(scan.big[known].min()))
+        self.least_bounds[n] = float(
+            scan.big[known].min(initial=self.least_bounds.get(n, math.inf))
+        )
         for view, scores in enumerate(scan.scores):
             old = self.best.get((view, n))
             if scores.max() > (old.scores[view] if old else -math.inf):

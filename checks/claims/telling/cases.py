@@ -91,7 +91,8 @@ def _decimal(value: ex.Exact, digits: int) -> str:
         return f"{middle:g}".replace("inf", "∞") if low == high else "unknown"
     if not high - low < 1e10 * min(abs(low), abs(high)) + 1e6:
         word, end = ("least", low) if abs(low) < abs(high) else ("most", high)
-        return f"at {word} {end.str(4, radius=False)}"
+        nines = round(-math.log10(gap)) if 0 < (gap := float(1 - end)) < 1 else 0
+        return f"at {word} {end.str(4 + nines, radius=False)}"
     if low == high == 0 or (digits <= 16 and 1e-300 < abs(middle) < 1e300) or low < 0 < high:
         return f"{middle:.{digits}g}" + (f" ± {error:.2g}" if error > 1e-6 * abs(middle) else "")
     return str(((low + high) / 2).str(digits, radius=False))
