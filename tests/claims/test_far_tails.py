@@ -1,6 +1,7 @@
 """Violations that lie where neither plain draws nor an even spread of parameters get."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -88,7 +89,15 @@ def test_a_violation_of_two_percent_that_the_solver_sees_is_confirmed(verdict):
     assert found.status == "refuted" and found.left == pytest.approx(0.05, abs=4e-4)
 
 
-def test_an_event_that_no_tilt_reaches_is_counted_plainly(verdict):
+@pytest.mark.parametrize("delta", [0.05, 0.001, [0.05, 0.003, 0.002, 0.001]], ids=str)
+def test_an_event_that_no_tilt_reaches_is_counted_plainly(verdict, delta):
     """X never passes 2."""
-    found = verdict("P(X >= 4) <= 0.001", "rademacher", state=AUTOREGRESSION, n=1000)
+    found = verdict("P(X >= 4) <= delta", "rademacher", state=AUTOREGRESSION, n=1000, delta=delta)
     assert (found.status, found.left) == ("supported", 0)
+
+
+def test_the_headline_owns_up_to_the_bounds_that_draws_did_not_reach(verdict):
+    claim = "P(X >= x) <= exp(-0.375*x**2)"
+    found = verdict(claim, "normal", state=AUTOREGRESSION, n="1..200", x="(0, 12]")
+    missed = re.search(r"bounds of up to (\S+), were out of reach", found.headline)
+    assert found.status == "supported" and 1e-8 < float(missed[1]) < 0.05

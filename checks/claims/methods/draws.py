@@ -34,6 +34,7 @@ LONGEST, LONGEST_WATCHED = 100_000, 20_000  # the second, where whole paths are 
 LOOKS = 48  # times at which the search looks at a path
 LEVELS = (0.05, 0.2, 0.5, 0.8, 0.95)  # quantiles of a path's peak
 FEWEST_HITS = 8
+UNSEEN = 100  # a chance of this many over the number of paths gives more hits, under any ladder
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ class Draws(Method):
                 replace(process, tilt=tilts),
                 wanted | {SUM, "M"} | (process.state.keys() & {STUCK}),
             )
-        size = int(np.clip(3e6 / n, 300, 5000 if self.may_stop or watch else 60_000))
+        dear = self.may_stop or watch or self.problem.functions
+        size = int(np.clip(3e6 / n, 300, 5000 if dear else 60_000))
         rng = self.bench.context.executor.rng(self.bench.id, "search")
         if self.may_stop or watch is not None:
             paths = process.paths(rng, size, n, wanted)
@@ -141,7 +143,10 @@ class Draws(Method):
         best = int(np.nan_to_num(tightness, nan=-np.inf).argmax())
         few = errors[:, [best]] * math.sqrt(FEWEST_HITS) >= np.abs(earned).mean(axis=1)[:, [best]]
         cost = 200 + pilot.weights.size * (0.002 * gauge.work + 0.002 * len(rules))
-        return Estimate(terms[:, [best]], 2.5 * errors[:, [best]], few, cost), rules[best][0]
+        terms, errors, unseen = terms[:, [best]], 2.5 * errors[:, [best]], UNSEEN / shape[0]
+        if gauge.probability and few.all() and np.less(*gauge.sides(point, terms + unseen)).all():
+            errors, few = np.full(terms.shape, unseen), ~few
+        return Estimate(terms, errors, few, cost), rules[best][0]
 
     def _rules(
         self, pilot: Pilot, payoffs: list[Array], weights: Array

@@ -17,11 +17,12 @@ class Record:
 
     tried: int = 0
     passed_over: int = 0
+    least_bound: float = math.inf
+    largest_missed: float = 0.0  # of the bounds at points that could not be decided
     longest: int = 0
 
     def __post_init__(self) -> None:
         self.best: dict[tuple[int, int], Trial] = {}
-        self.least_bounds: dict[int, float] = {}  # at each horizon
         self.listed: dict[tuple[str, float], Trial] = {}
         self.suspects: list[Trial] = []
         self.unclear: list[Trial] = []
@@ -39,16 +40,18 @@ class Record:
         if scan.suspect.any():
             self.suspects.append(scan.trial(int(np.where(scan.suspect, scan.promise, -1).argmax())))
         if scan.unclear.any():
+            bounds = scan.big[scan.unclear]
+            self.largest_missed = float(np.fmax.reduce(bounds, initial=self.largest_missed))
             alarm = np.where(scan.small > 2 * scan.big, scan.small, 0.0)
             central = -abs(scan.t - 0.5).sum(axis=1)
-            self.unclear.append(scan.trial(int(np.lexsort((central, alarm, scan.unclear))[-1])))
+            order = [row for row in np.lexsort((central, alarm)).tolist() if scan.unclear[row]]
+            of_value = {(name, scan.batch[name][row]): row for row in order for name in listed}
+            self.unclear += map(scan.trial, dict.fromkeys([order[-1], *of_value.values()]))
         if not known.any():
             return scan
         n = int(scan.batch["n"][known.argmax()])
         self.longest = max(self.longest, n)
-        self.least_bounds[n] = float(
-            scan.big[known].min(initial=self.least_bounds.get(n, math.inf))
-        )
+        self.least_bound = min(self.least_bound, float(scan.big[known].min()))
         for view, scores in enumerate(scan.scores):
             old = self.best.get((view, n))
             if scores.max() > (old.scores[view] if old else -math.inf):

@@ -60,9 +60,7 @@ def unrefuted(claim: Claim, inquiry: Inquiry, proved: int, id: str) -> Verdict:
     pairs.sort(key=lambda pair: (pair[0].finding.status != "held", _closeness(*pair)), reverse=True)
     closest, case = pairs[0] if pairs else (None, None)
     note = undefined_paths(inquiry, closest) if gauge.met_undefined else ""
-    least_bound = min(
-        (x for s in inquiry.searches for x in s.record.least_bounds.values()), default=math.inf
-    )
+    least_bound = min((search.record.least_bound for search in inquiry.searches), default=0)
     vacuous = gauge.probability and 1 <= least_bound < math.inf
     tails = [c.tightness or 0 for s, c in pairs if gauge.probability and s.trial.big <= TAIL]
     status = "proved" if proved else "inconclusive" if inquiry.doubts else "supported"
@@ -128,13 +126,9 @@ def _extent(inquiry: Inquiry, proved: int) -> str:
     sentences = [f"Held in {extent} tried, with n up to {listing(dict.fromkeys(horizons))}."]
     sentences += dict.fromkeys(s.method.caveat for s in searches if s.record.tried)
     missed = [s for s in searches if s.record.passed_over or (s.method.costly and s.record.unclear)]
-    least = [
-        s.record.least_bounds[s.record.longest] for s in missed if s.method.costly and s.record.best
-    ]
-    if least and inquiry.gauge.probability:
-        sentences.append(
-            f"At the longer horizons, bounds under {max(least):.1g} were out of reach."
-        )
+    largest = max((s.record.largest_missed for s in missed if s.method.costly), default=0)
+    if largest and inquiry.gauge.probability:
+        sentences.append(f"Some others, with bounds of up to {largest:.1g}, were out of reach.")
     elif missed:
         sentences.append("Some others, too far out in a tail, were passed over.")
     return " ".join(filter(None, sentences))
