@@ -1,5 +1,6 @@
 """Runs on a real Dask scheduler with worker processes, on loopback."""
 
+import json
 import os
 import socket
 import sys
@@ -39,6 +40,30 @@ def test_the_real_checks_agree_on_one_thread_two_threads_and_a_cluster(new_clust
         local = mg.verify(effort="quick", workers=workers)
         assert local.model_dump() == on_cluster.model_dump()
         assert local.files == on_cluster.files
+
+
+@pytest.mark.slow
+def test_the_real_checks_outlive_a_killed_worker_and_a_killed_command(new_cluster, start, tmp_path):
+    def verify(folder, *options):
+        command = ("-m", "martingauge", "verify", "--effort", "quick", "--json")
+        return start(*command, "--out", tmp_path / folder, *options)
+
+    def midway(command):
+        assert any(line.startswith("[4/") for line in command.stderr)
+
+    local = verify("local").communicate()[0]
+    assert json.loads(local)["results"]
+
+    dask = new_cluster()
+    workers = dask.add_workers(2)
+    midway(command := verify("cluster", "--scheduler", dask.address))
+    workers.popitem()[1].kill()
+    assert command.communicate(timeout=600)[0] == local
+
+    midway(command := verify("resumed"))
+    command.kill()
+    assert command.wait() != 0
+    assert verify("resumed").communicate()[0] == local
 
 
 @pytest.mark.slow
