@@ -193,7 +193,7 @@ def decide_real(
             headline=f"False: {sides}. Confirmed by {'exact' if exact else 'ball'} arithmetic.",
             witness=cases.witness_of(claim, case, {}),
         )
-    slack = cases.slack(case.tightness, excess=False)
+    slack = cases.slack(case.tightness, gauge)
     closest = f"Closest: {sides}{f', so {slack}' if slack else ''}."
     if outcome == "proved":
         methods = {finding.method for finding in findings}

@@ -355,3 +355,8 @@ def test_a_weighted_normal_sum_is_integrated(verdict):
 def test_a_claim_for_every_n_whose_tightness_is_level_is_supported(verdict):
     claim = "P(M >= x*sqrt(n)) <= exp(-x**2/2)"
     assert verdict(claim, "rademacher", n="1..oo", x="(0, oo)").status == "supported"
+
+
+def test_the_slack_of_a_near_certainty_is_that_of_its_failure(verdict):
+    found = verdict("P(M < 4) >= 1 - 0.25", "rademacher", n=4)
+    assert "the bound on the chance of failure is 4 times too large" in found.headline

@@ -217,7 +217,8 @@ def _finding(
     if design.schedule:
         shown = [_span(first.low, math.inf)]
     law, scale, stop, repeat = method.words(exact, design.law)
-    note = f"{first.draws:,} fresh paths"
+    note = "a one-sided limit, from " * bool(design.schedule)
+    note += f"{first.draws:,} fresh paths"
     note += f", on {first.undefined:,} of which the event is undefined" if first.undefined else ""
     return Finding(
         status,

@@ -98,8 +98,10 @@ def _decimal(value: ex.Exact, digits: int) -> str:
     return str(((low + high) / 2).str(digits, radius=False))
 
 
-def slack(tightness: float | None, excess: bool) -> str:
-    what = "the bound's excess over 1" if excess else "the bound"
+def slack(tightness: float | None, gauge: Gauge) -> str:
+    what = "the bound's excess over 1" if gauge.base else "the bound"
+    if gauge.probability and gauge.small not in (gauge.left, gauge.right):
+        what = "the bound on the chance of failure"
     if tightness is None or tightness <= 0:
         return ""
     if tightness > 0.9995:

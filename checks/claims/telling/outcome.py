@@ -68,7 +68,7 @@ def unrefuted(claim: Claim, inquiry: Inquiry, proved: int, id: str) -> Verdict:
     if status != "inconclusive":
         sentences = [_extent(inquiry, proved)]
     if closest and case:
-        slack = cases.slack(case.tightness, bool(gauge.base)) * (status != "inconclusive")
+        slack = cases.slack(case.tightness, gauge) * (status != "inconclusive")
         sides = cases.both_sides(gauge, closest.point, closest.finding.sides)
         sentences.append(f"Closest: {sides}{f', so {slack}' * bool(slack)}.")
     if status != "inconclusive" and (away := _away_from_one(gauge, pairs)):
