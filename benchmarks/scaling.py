@@ -33,9 +33,9 @@ def measure() -> Iterator[Figure]:
     _, small, large = (python_cost([__file__, str(paths)]).megabytes for paths in sizes)
     peer = f"{PATHS:,} paths"
     yield Figure("ten times the paths, peak memory", large / small, "×", at_most=1.2, peer=peer)
-    few, many = (best_seconds(partial(simulate, paths, 1)) for paths in (PATHS, 10 * PATHS))
+    ways = [partial(simulate, *way) for way in ((PATHS, 1), (10 * PATHS, 1), (10 * PATHS, 2))]
+    few, many, shared = np.min([[best_seconds(way, 1) for way in ways] for _ in range(4)], axis=0)
     yield Figure("ten times the paths, time", many / few, "×", at_most=11, peer=peer)
-    shared = best_seconds(partial(simulate, 10 * PATHS, 2))
     yield Figure("two workers, speed", many / shared, "×", at_least=1.7, peer="one worker")
 
 

@@ -45,6 +45,8 @@ def _stretch(t: Array, low: Array, high: Array) -> Array:
         g < 0, low + (high - low) / (1 + np.exp(-g)), high - (high - low) / (1 + np.exp(g))
     )
     far = WIDE * np.maximum(1, abs(np.clip(0, low, high)))
+    if (low > -far).all() and (high < far).all():
+        return np.asarray(between)
     reach = np.nan_to_num(np.log(high - low), nan=0, posinf=0) / 29  # so that g gets to the ends
     outwards = g * np.maximum(reach, 1)
     above = low + np.maximum(1, abs(low)) * np.exp(np.maximum(g, outwards))

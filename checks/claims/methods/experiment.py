@@ -29,7 +29,7 @@ from martingauge.theory.language import exact as ex
 from martingauge.theory.language.tree import number
 from martingauge.theory.worst.rule import Rule
 
-#: For one test at standard effort. A suspected violation gets five times as many of each.
+#: For one test at standard effort. A suspected violation may get five times as many.
 STEPS, PATHS = 2e8, 4e6
 HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
 OVERFLOW = "floats overflow or saturate on some paths; write it in logarithms"
@@ -47,7 +47,8 @@ def by_draws(
 ) -> Finding:
     gauge, bench, values = method.gauge, method.bench, method.numbers.values(exact)
     most = STEPS * bench.effort * (5 if suspect else 1) / min(design.n, design.steps)
-    most = min(most, PATHS * (5 * bench.effort if suspect else 1))
+    insist = suspect and method.name == "numeric"  # a pilot's suspicion is too often just noise
+    most = min(most, PATHS * (5 * bench.effort if insist else 1))
     process, watch = martingale(method, exact, design)
     slow_draws = design.law is not None and design.law.name in ("student", "poisson", "erlang")
     most /= method.bulk * (4 if watch is not None or slow_draws else 1)
@@ -94,7 +95,7 @@ def by_draws(
         int(least),
         int(least if limit is None else most),
         chunk,
-        insist=suspect,
+        insist,
     )
     key, budget = bench.next_test()
     weight = task.process.max_weight if task.tilted else 1.0

@@ -148,7 +148,7 @@ class Steered(Method):
         rng = self.bench.context.executor.rng(self.bench.id, "steering", turn)
         wanted = {"last", LOG_WEIGHT, *(names(event) - point.keys())}
         paths = replace(process, schedule=tuple(tilts.tolist())).paths(rng, size, n, wanted)
-        self.setup_cost += 1500 + size * (0.05 * n + 0.01 * self.gauge.work)
+        self.setup_cost += 4000 + size * (0.05 * n + 0.01 * self.gauge.work)
         ends = {name: x[:, -1] for name, x in paths.items()}
 
         def value(node: Node) -> Array:

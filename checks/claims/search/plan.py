@@ -38,7 +38,6 @@ ENOUGH_ADAPTED = 30  # steps of an exact choice of scales that make simulated ru
 MOST_WEIGHTS = 2000  # in a weighted normal sum
 FEWEST_LEVELS = 2
 BLOCKS_FROM = 5000
-MOST_STEERED = 2
 
 
 def rigorous_methods(
@@ -199,7 +198,7 @@ def steered_methods(gauge: Gauge, earlier: Sequence[Search]) -> Iterator[Method]
     if not gauge.probability or gauge.lone_event is None or not stop_is_ours:
         return
     missed = [s.method for s in earlier if s.method.name == "monte-carlo" and s.record.unclear]
-    for drawn in missed[:MOST_STEERED]:
+    for drawn in {method.noise: method for method in reversed(missed)}.values():  # the plainest
         by_sum = problem.statistics <= BY_SUM.keys() and is_steady(problem, drawn.stakes)
         if drawn.noise and drawn.member.family != "student" and not by_sum:
             from martingauge.checks.claims.methods import steered
