@@ -35,7 +35,7 @@ from martingauge.theory.worst.rule import Lattice, Rule
 
 MEAN_REACH = 11.0  # standard deviations of M that the lattice covers for a mean
 NOISE_FLOOR = 2e-3  # the least error that a fine lattice is given, relative to a term's size
-WORTH_A_TEST = 1.012  # a tightness that gets draws even where the solver is not sure of it
+WORTH_A_TEST = 1.012
 OVERSHOOT = 0.5826  # -ζ(1/2)/√(2π): of a normal walk over a far level, in standard deviations
 
 
@@ -238,7 +238,6 @@ class Solver(Method):
             below = small - big <= (WORTH_A_TEST - 1) * size and self.is_close(sides, size)
             if below or ex.surely(gauge.violated(sides)):
                 break
-        below = below and not ex.surely(gauge.violated(sides))
         words = self.words(exact, law)[:3]
         finding = self.described(Finding("held", "numeric", sides, *words), last.rule)
         if not below:

@@ -120,7 +120,7 @@ class Search:
                 peak = int(scores.argmax())
                 chosen |= {i for i in (peak - 1, peak) if 0 <= i < len(wide) and wide[i]}
             if self.method.jumps:
-                hopes = scan.hopes(self.method.gauge)[view]
+                hopes = scan.hopes[view]
                 room = wide & (hopes > scores.max() * (1 + 1e-9))
                 # Hope alone is greatest far out in a tail, so the best so far get their turn too.
                 for merit in (hopes, np.maximum(scores[1:], scores[:-1])):

@@ -105,11 +105,12 @@ class Scan:
         rest = (join(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)[3:])
         return Scan(self.method, t[order], batch, *rest)
 
-    def hopes(self, gauge: Gauge) -> Array:
+    @cached_property
+    def hopes(self) -> Array:
         """For each interval between neighbours, the scores if its ends' worst halves met."""
         small = np.fmax(self.small[1:] - self.error[1:], self.small[:-1] - self.error[:-1])
         big = np.fmin(self.big[1:], self.big[:-1])
-        return _scores(gauge, small, np.where(abs(big) < TINY, TINY, big))
+        return _scores(self.method.gauge, small, np.where(abs(big) < TINY, TINY, big))
 
 
 def _scores(gauge: Gauge, small: Array, big: Array) -> Array:
@@ -161,8 +162,8 @@ def evaluate(method: Method, t: Array, pins: Mapping[str, float | Array]) -> tup
 
 def _oddity(batch: Batch) -> Array:
     """By how many powers of ten a point's most extreme value is away from 1."""
-    sizes = [abs(np.log10(abs(x) + (x == 0))) * (name != "n") for name, x in batch.items()]
-    return np.asarray(np.minimum(np.nan_to_num(np.max(sizes, axis=0)), 30))
+    sizes = np.abs([x for name, x in batch.items() if name != "n"] or [0 * batch["n"]])
+    return np.asarray(np.fmin(abs(np.log10(sizes + (sizes == 0))).max(axis=0), 30))
 
 
 def _estimate(method: Method, batch: Batch, inside: Array) -> Estimate:
