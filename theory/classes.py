@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from flint import arb
-from scipy.optimize import brentq
 from scipy.special import logsumexp
 
 from martingauge.theory.errors import InputError, nearest
@@ -97,6 +96,8 @@ class NoiseClass:
         powers, room = self.value("mu") * np.abs(z) ** self.value("alpha"), self.value("gamma") - 1
         if room == 0:
             return 0.0
+        from scipy.optimize import brentq  # slow to load, and most claims do without it
+
         most = np.min(np.log1p(2 * room / chances[powers > 0]) / powers[powers > 0])
         size = brentq(lambda c: chances @ np.expm1(c * powers) - room, 0, most, xtol=1e-300)
         return float(size ** (1 / self.value("alpha")))
