@@ -8,14 +8,15 @@ levels and at large values. Ends may depend on earlier parameters, so values are
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from martingauge.checks.claims.numbers import Batch, ExactPoint, Numbers, Point, shown
 from martingauge.checks.claims.problem import Interval, Parameter
 from martingauge.theory.errors import InputError
-from martingauge.theory.language import Apply, Node, substitute
+from martingauge.theory.language import Apply, Node, names, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import number
@@ -60,29 +61,49 @@ class Domain:
     def __init__(self, axes: Sequence[Parameter], where: Node | None, numbers: Numbers) -> None:
         self.axes, self.where, self.numbers = tuple(axes), where, numbers
         self.names = tuple(axis.name for axis in self.axes)
+        self._known_column = lru_cache(maxsize=256)(self._column)
 
     def points(self, t: Array, pins: Mapping[str, float | Array]) -> tuple[Batch, Array]:
         """The points at the rows of `t`, with `pins` set by value, and which of them belong."""
         batch: Batch = {}
         inside, zeros = np.ones(len(t), dtype=bool), np.zeros(len(t))
         with np.errstate(all="ignore"):
-            for axis, coordinate in zip(self.axes, t.T, strict=True):
-                pin = pins.get(axis.name)
-                if axis.interval is None:
-                    options = np.array([self.numbers(v, batch) + zeros for v in axis.values])
-                    choice = np.minimum(coordinate * len(options), len(options) - 1).astype(int)
-                    value = options[choice, np.arange(len(t))] if pin is None else pin + zeros
-                    inside &= (value == options).any(axis=0)
+            still = (t == t[:1]).all(axis=0) & (len(t) > 0)
+            for place, axis in enumerate(self.axes):
+                pin: Any = pins.get(axis.name)
+                if self._is_alone[place] and (still[place] if pin is None else np.isscalar(pin)):
+                    # Along a line most parameters stand still, round after round.
+                    value, fits = self._known_column(place, t[0, place] if pin is None else 0, pin)
                 else:
-                    low, high = self.ends(axis, batch)
-                    value = self._value(axis, coordinate, low, high) if pin is None else pin + zeros
-                    inside &= value > low if axis.interval.low_open else value >= low
-                    inside &= value < high if axis.interval.high_open else value <= high
-                inside &= np.isfinite(value)
-                batch[axis.name] = value
+                    value, fits = self._values(axis, t[:, place], pin, batch)
+                inside &= fits
+                batch[axis.name] = value + zeros
         if self.where is not None:
             inside &= self.numbers(self.where, batch) == 1
         return batch, inside
+
+    @cached_property
+    def _is_alone(self) -> list[bool]:
+        """For each parameter, whether its range uses no other."""
+        ends = ((a.interval.low, a.interval.high) if a.interval else a.values for a in self.axes)
+        return [not names(*nodes) for nodes in ends]
+
+    def _column(self, place: int, t: float, pin: Any) -> tuple[Array, Array]:
+        return self._values(self.axes[place], np.array([t], dtype=float), pin, {})
+
+    def _values(self, axis: Parameter, t: Array, pin: Any, batch: Batch) -> tuple[Array, Array]:
+        """One parameter's values, and which of them are in its range."""
+        zeros = np.zeros(len(t))
+        if axis.interval is None:
+            options = np.array([self.numbers(v, batch) + zeros for v in axis.values])
+            choice = np.minimum(t * len(options), len(options) - 1).astype(int)
+            value = options[choice, np.arange(len(t))] if pin is None else pin + zeros
+            return value, (value == options).any(axis=0) & np.isfinite(value)
+        low, high = self.ends(axis, batch)
+        value = self._value(axis, t, low, high) if pin is None else pin + zeros
+        above = value > low if axis.interval.low_open else value >= low
+        below = value < high if axis.interval.high_open else value <= high
+        return value, above & below & np.isfinite(value)
 
     def ends(self, axis: Parameter, batch: Batch | Point) -> tuple[Array, Array]:
         assert axis.interval is not None
