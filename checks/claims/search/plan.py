@@ -200,7 +200,9 @@ def steered_methods(gauge: Gauge, earlier: Sequence[Search]) -> Iterator[Method]
     missed = [s.method for s in earlier if s.method.name == "monte-carlo" and s.record.unclear]
     for drawn in {method.noise: method for method in reversed(missed)}.values():  # the plainest
         by_sum = problem.statistics <= BY_SUM.keys() and is_steady(problem, drawn.stakes)
-        if drawn.noise and drawn.member.family != "student" and not by_sum:
+        # A rule from our library, drawn only because exact methods reach the steady ones.
+        extra = isinstance(problem.scale, Interval) and not is_steady(problem, drawn.stakes)
+        if drawn.noise and drawn.member.family != "student" and not by_sum and not extra:
             from martingauge.checks.claims.methods import steered
 
             given = gauge, drawn.noise, drawn.member, drawn.stakes, drawn.shortest
