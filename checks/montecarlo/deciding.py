@@ -128,9 +128,12 @@ class _Trial:
         above, below = tally.projected(count, shift), tally.projected(count, -shift)
         if judge.status(below) == "refuted":
             return True
-        refutable = judge.status(tally.projected(sizes.most, shift)) == "refuted"
-        if judge.beyond == math.inf or (refutable and sizes.insist):
-            return not refutable  # with no bound on the tail, nothing can support it
+        unsupportable = judge.beyond == math.inf
+        if unsupportable or sizes.insist:  # then draw on for as long as it may be refuted
+            if judge.status(tally.projected(sizes.most, shift)) == "refuted":
+                return False
+            if unsupportable:
+                return True
         decisive = judge.status(above) == "supported" or judge.powerful(tally.projected(count, 0))
         return decisive and not judge.doubt(tally.projected(count, -shift / 2))
 
