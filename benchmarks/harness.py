@@ -43,6 +43,12 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def best_in_turns(ways: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Each way's shortest time. They take turns, so that a slow spell falls on them all."""
+    times = [[best_seconds(way, 1) for way in ways] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
 def python_cost(arguments: Sequence[str], env: Mapping[str, str] | None = None) -> Cost:
     """Wall time and peak memory of a fresh Python process, which must succeed."""
     start = time.perf_counter()

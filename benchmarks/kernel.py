@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from harness import Figure, best_seconds
+from harness import Figure, best_in_turns
 
 from martingauge.sim.martingale import Martingale
 from martingauge.theory.laws import law
@@ -60,9 +60,7 @@ def prior_predictive_rate() -> tuple[float, str]:
 
 def measure() -> Iterator[Figure]:
     ways = (with_the_loop, with_the_generator_alone, with_numpy)
-    # In turns, so that a slow spell of the machine falls on them all.
-    seconds = np.min([[best_seconds(way, 1) for way in ways] for _ in range(8)], axis=0)
-    loop, generator, numpy = np.array([way() for way in ways]) / seconds
+    loop, generator, numpy = np.array([way() for way in ways]) / best_in_turns(ways, 8)
     figure = partial(Figure, unit="×")
     yield Figure("stopped Gaussian steps on one core", loop / 1e6, "million a second")
     yield figure("a step's time", generator / loop, at_most=1.35, peer="standard_normal alone")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from harness import Figure, best_seconds, python_cost
+from harness import Figure, best_in_turns, python_cost
 
 from martingauge.sim.executor import Executor
 from martingauge.sim.rules import martingale
@@ -34,7 +34,7 @@ def measure() -> Iterator[Figure]:
     peer = f"{PATHS:,} paths"
     yield Figure("ten times the paths, peak memory", large / small, "×", at_most=1.2, peer=peer)
     ways = [partial(simulate, *way) for way in ((PATHS, 1), (10 * PATHS, 1), (10 * PATHS, 2))]
-    few, many, shared = np.min([[best_seconds(way, 1) for way in ways] for _ in range(4)], axis=0)
+    few, many, shared = best_in_turns(ways, 4)
     yield Figure("ten times the paths, time", many / few, "×", at_most=11, peer=peer)
     yield Figure("two workers, speed", many / shared, "×", at_least=1.7, peer="one worker")
 
