@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 
-import numpy as np
 import pytest
 
 import martingauge as mg
@@ -121,10 +120,7 @@ def mean_of(made, options, moves, integrand="M**2"):
         [{"zeta": law("rademacher")}],
         [{(0,): 0, (1,): 1}],
         moves,
-        [
-            np.tile([0, 1], (1, len(options), 1)),
-            np.tile([[[0, 1]], [[2, 3]]], (1, len(options), 1)),
-        ],
+        [[[0, 1]], [[0, 1], [2, 3]]],
     )
     evaluator = ExactEvaluator(process, table, [(parse(integrand), False)], {"n": number(2)})
     return evaluator.terms(0.0, 100)[0]

@@ -41,7 +41,7 @@ class PolicyTable:
     At step t, `moves[t][node]` is `STOP`, or `option * len(laws) + law`. That picks a formula for
     each choice from `options`, and a finite law for each draw from `laws`. The atoms that are
     drawn, by their numbers, give an outcome by `outcomes[law]`. The next node is then
-    `children[t][node, option, outcome]`.
+    `children[t][node, outcome]`.
     """
 
     options: Sequence[Mapping[str, Node]]
@@ -182,7 +182,7 @@ class ExactEvaluator:
                 raise UndecidedError
             return chosen(line, value(values))
 
-        children, outcomes = self.table.children[t][node, option], self.table.outcomes[law]
+        children, outcomes = self.table.children[t][node], self.table.outcomes[law]
         for values, labels in self.transitions.step.branches(state, resolve):
             drawn = [label for label in labels if label[0] >= 0]
             outcome = outcomes[tuple(index for index, _ in drawn)]

@@ -207,7 +207,11 @@ class BackwardInduction(Backend):
         if all(self.inequality.events) and graph.size > PRUNED_FROM:
             negligible = 1e-6 * self.estimate_at(point).terms.min() / graph.size
         try:
-            table = PolicyTable(task.policy.options, laws, numbers, moves, graph.children)
+            options = (np.maximum(move, 0) // len(laws) for move in moves)
+            children = [
+                x[np.arange(len(x)), k] for x, k in zip(graph.children, options, strict=True)
+            ]
+            table = PolicyTable(task.policy.options, laws, numbers, moves, children)
             evaluator = exact_evaluator(task, table, exact)
             terms = evaluator.terms(negligible, EXACT_STATES / task.bulk)
             paths = (

@@ -105,9 +105,7 @@ class MomentLP(Backend):
             if is_close and is_allowed(task.source, exact, laws):
                 break
         numbers: list[dict[tuple[int, ...], int]] = [{(atom,): atom for atom in range(len(z))}]
-        table = PolicyTable(
-            task.policy.options, laws, numbers, [[0]], [np.arange(len(z))[None, None]]
-        )
+        table = PolicyTable(task.policy.options, laws, numbers, [[0]], [np.arange(len(z))[None]])
         try:
             evaluator = exact_evaluator(task, table, exact)
             terms, paths = evaluator.terms(0.0, np.inf), list(evaluator.paths())
