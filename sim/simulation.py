@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from martingauge.sim import table
 from martingauge.sim.arithmetic import tie_preserving
 from martingauge.sim.kernels import Runner
 from martingauge.sim.noise import noise_lines
 from martingauge.sim.process import Simulator
 from martingauge.sim.steps import Drawable, Values
+from martingauge.sim.table import grid_lines, next_move, scale_lines
 from martingauge.sim.tilting import log_weights
 from martingauge.theory.errors import InputError, nearest
 from martingauge.theory.language import Apply, Name, Node, Number, names, substitute
@@ -27,7 +27,7 @@ from martingauge.theory.language.floats import Array
 from martingauge.theory.laws import Law
 from martingauge.theory.process import HORIZON, STEPS, Assign, Choose, Draw, Line, Process
 from martingauge.theory.process.analysis import factors, increment, only_draw, position_of
-from martingauge.theory.solvers.rule import Rule
+from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 #: The log of a path's weight, which undoes the tilt. Ask for it like a statistic.
 LOG_WEIGHT = "log weight"
@@ -43,7 +43,8 @@ class Simulation(Drawable):
 
     `tilt` is a tilt of the step's one draw, or a tuple of them of which each path picks one. In
     its place, a `schedule` has a tilt for each step. A `rule` from the Bellman solver makes the
-    process's choice, and brings its own stop.
+    process's choice, and brings its own stop. A `table` gives a value that the choice's formula
+    reads, and a stop too.
     """
 
     process: Process
@@ -51,6 +52,7 @@ class Simulation(Drawable):
     tilt: float | tuple[float, ...] = 0.0
     schedule: tuple[float, ...] = ()
     rule: Rule | None = None
+    table: GridPolicy | None = None
 
     @property
     def tilts(self) -> tuple[float, ...]:
@@ -67,7 +69,8 @@ class Simulation(Drawable):
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return (*self.params, *sorted(self.process.free_names - {*self.params, HORIZON}))
+        given = {*self.params, HORIZON, GridPolicy.NAME}
+        return (*self.params, *sorted(self.process.free_names - given))
 
     def _with(self, values: Values) -> Simulation:
         return replace(self, params={**self.params, **{k: float(x) for k, x in values.items()}})
@@ -113,7 +116,9 @@ class Simulation(Drawable):
             total = Apply("+", (Name(DRAW_SUM), Name(draws[0].name)))
             result = result.then(start={DRAW_SUM: ZERO}, step={DRAW_SUM: total})
         if self.rule is not None:
-            result = result.joined(table.next_move(self.rule, position_of(process)))
+            result = result.joined(next_move(self.rule, position_of(process)))
+        if self.table is not None:
+            result = result.joined(grid_lines(self.table))
         stop = process.stop_condition and tie_preserving(process.stop_condition)
         result = result.then(stop=stop).mapped(lambda node: substitute(node, variances))
         return result.renamed(MODEL_NAMES)
@@ -121,7 +126,7 @@ class Simulation(Drawable):
     def _lowered(self, line: Line, n: int) -> Simulator:
         """A simulator whose step does what this line does."""
         if isinstance(line, Choose) and self.rule is not None:
-            return table.scale_lines(self.rule, line.name)
+            return scale_lines(self.rule, line.name)
         if isinstance(line, Choose):
             (option,) = line.options
             return Simulator.of(step={line.name: tie_preserving(option)})

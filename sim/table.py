@@ -1,9 +1,12 @@
-"""The lines of a simulator that follow a rule from the Bellman solver. Its tables are data."""
+"""The lines of a simulator that follow a policy given as a table. The tables are data."""
+
+import math
 
 import numpy as np
 
 from martingauge.sim.process import Simulator
-from martingauge.theory.solvers.rule import Rule
+from martingauge.theory.process import STEPS
+from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 CELL = "half + max(-half, min(half, floor(position/cells(level) + 1/2)))"
 OWN = {x: f"rule's {x}" for x in ("level", "move", "stride", "half", "moves", "variances", "cells")}
@@ -32,3 +35,37 @@ def next_move(rule: Rule, position: str) -> Simulator:
         params={"half": lattice.half},
         tables={"moves": rule.moves, "cells": lattice.widths * lattice.spacing},
     ).renamed({**OWN, "position": position})
+
+
+def grid_lines(policy: GridPolicy) -> Simulator:
+    """Look up the policy's value and its stop, at the start and after each step.
+
+    Each table holds all times end to end. A node is found by a binary search, which is written out
+    since a step has no loops. Its depth is rounded up, so that few loops need compiling.
+    """
+    times = range(len(policy.axes))
+    lines = {"time": "min(steps, latest)", "cell0": "0"}
+    tables = {
+        "values": np.concatenate([np.ravel(x) for x in policy.values], dtype=float),
+        "stops": np.concatenate([np.ravel(x) for x in policy.stops], dtype=bool),
+        "firsts": np.cumsum([0.0, *map(np.size, policy.values)]),
+    }
+    for j in range(len(policy.statistics)):
+        floors = [np.append(-np.inf, policy.cuts(t, j)) for t in times]  # where each cell starts
+        tables[f"floors{j}"] = np.concatenate(floors)
+        tables[f"firsts{j}"] = np.cumsum([0.0, *map(len, floors)])
+        first, end = f"first{j}", f"end{j}"
+        lines |= {first: f"firsts{j}(time)", end: f"firsts{j}(time + 1)"}
+        node, depth = first, 4 * math.ceil(math.log2(max(map(len, floors))) / 4)
+        for bit in reversed(range(depth)):
+            probe = f"probe{j}_{bit}"
+            lines[probe] = f"min({node} + {2**bit}, {end} - 1)"
+            lines[f"node{j}_{bit}"] = f"where(x{j} > floors{j}({probe}), {probe}, {node})"
+            node = f"node{j}_{bit}"
+        lines[f"cell{j + 1}"] = f"cell{j}*({end} - {first}) + {node} - {first}"
+    lines |= {"entry": f"firsts(time) + cell{len(policy.statistics)}", "value": "values(entry)"}
+    own = {name: f"table's {name}" for name in (*lines, *tables, "latest")}
+    read = {f"x{j}": name for j, name in enumerate(policy.statistics)}
+    return Simulator.of(
+        start=lines, step=lines, stop="stops(entry)", params={"latest": times[-1]}, tables=tables
+    ).renamed({**own, **read, "steps": STEPS, "value": GridPolicy.NAME})

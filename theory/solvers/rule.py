@@ -1,9 +1,10 @@
-"""The lattice on which the Bellman solver works, and the rule that it returns."""
+"""Policies as tables: the Bellman solver's rule on its lattice, and a table over any statistics."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -67,3 +68,32 @@ class Rule:
             for side in sides
         )
         return -below * lattice.widths, above * lattice.widths
+
+
+@dataclass(frozen=True, eq=False)
+class GridPolicy:
+    """A policy as a table over time and some statistics.
+
+    After t steps, `axes[t][j]` are the sorted nodes of `statistics[j]`. The nearest node on each
+    axis, or the lower of two, gives a cell of `values[t]` and `stops[t]`. The formula of a choice
+    reads the value as `NAME` in step t + 1. `stops[0]` is not read, and the last table serves all
+    later times.
+    """
+
+    NAME: ClassVar[str] = "table's value"
+
+    statistics: tuple[str, ...]
+    axes: Sequence[Sequence[Array]]
+    values: Sequence[Array]
+    stops: Sequence[Array]
+
+    def cuts(self, t: int, j: int) -> Array:
+        """The points at which the nearest node of `statistics[j]` changes."""
+        nodes = np.asarray(self.axes[t][j], dtype=float)
+        return np.asarray(nodes[:-1] / 2 + nodes[1:] / 2)
+
+    def look_up(self, t: int, state: Mapping[str, float]) -> tuple[float, bool]:
+        """The value in this state after t steps, and whether to stop there."""
+        t = min(t, len(self.axes) - 1)
+        cell = tuple(self.cuts(t, j).searchsorted(state[x]) for j, x in enumerate(self.statistics))
+        return float(self.values[t][cell]), bool(self.stops[t][cell])

@@ -74,7 +74,8 @@ def by_draws(
     )
     process, watch = sampler(backend, exact, plan)
     most = _most_paths(backend, plan, apparent_violation, insist, watch is not None)
-    ranges = integrand_ranges(backend.task, plan.integrands, values, plan.laws, plan.formulas)
+    given = {**values, **plan.table_range}
+    ranges = integrand_ranges(backend.task, plan.integrands, given, plan.laws, plan.formulas)
     limit = inequality.term_limit(values) if ranges[0].low > -math.inf else None
     parts = [_parts(*pair, limit is not None) for pair in zip(plan.integrands, ranges, strict=True)]
     integrands = [backend.evaluators.mended(node, point) for term in parts for node, _, _ in term]
@@ -86,7 +87,7 @@ def by_draws(
     task = tuned(backend, task, plan, depth, unbounded, countable)
 
     bounds = [
-        _bound(backend, plan, values, node, within, is_event, limit, task.tilted)
+        _bound(backend, plan, given, node, within, is_event, limit, task.tilted)
         for term, is_event in zip(parts, inequality.events, strict=True)
         for node, within, _ in term
     ]
@@ -198,7 +199,8 @@ def _integrated(
 ) -> ex.Exact:
     """A term's rigorous enclosure, where it reads only sums whose law is known; else None."""
     task, integrand, law = backend.task, plan.integrands[place], tiltable_law(backend, plan)
-    if not task.draw or law is None or not task.has_constant_choices or plan.stop or plan.rule:
+    adapts = not task.has_constant_choices or plan.stop or plan.rule or plan.table
+    if not task.draw or law is None or adapts:
         return None
     sums = running_sums(planned_process(backend, plan), names(integrand) - exact.keys())
     if sums is None or not has_known_law(sums, task.draw, law.name):

@@ -22,8 +22,8 @@ from martingauge.checks.claims.backends.sampling.plan import (
     planned_process,
 )
 from martingauge.theory.kernel.transitions import State, Transitions
+from martingauge.theory.language import Name, spans
 from martingauge.theory.language import exact as ex
-from martingauge.theory.language import spans
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import is_condition, number
 from martingauge.theory.laws import Law
@@ -41,22 +41,32 @@ def _replayer(
     backend: Backend, plan: SamplingPlan, values: Mapping[str, ex.Exact]
 ) -> Callable[[Iterable[State]], State]:
     """A function from a path's draws, step by step, to its state at the stop, in balls."""
-    algebra = backend.evaluators.exact
-    exact = Transitions(planned_process(backend, plan), plan.integrands, values, algebra)
+    algebra, table = backend.evaluators.exact, plan.table
+    read = table.statistics if table else ()
+    kept = (*plan.integrands, *map(Name, (STEPS, *read)))
+    exact = Transitions(planned_process(backend, plan), kept, values, algebra)
     stop = exact.function(plan.stop or number(0))
     options = {name: exact.function(node) for name, node in plan.choices.items()}
     variances = {name: algebra.evaluate(law.variance, {}) for name, law in plan.laws.items()}
 
+    def look_up(t: int, state: State) -> tuple[State, bool]:
+        if table is None:
+            return {}, False
+        value, stops = table.look_up(t, {name: ex.to_float(state[name]) for name in read})
+        return {table.NAME: ex.rational(Fraction(value))}, stops
+
     def end_of(steps: Iterable[State]) -> State:
         def resolve(line: Draw | Choose, known: State) -> State:
             if isinstance(line, Choose):
-                return {line.name: options[line.name](known)}
+                return {line.name: options[line.name]({**known, **entry})}
             return {line.name: drawn[line.name], line.variance: variances[line.name]}
 
         state = exact.start.run({})
-        for drawn in steps:  # noqa: B007 (`resolve` reads it)
+        entry, _ = look_up(0, state)
+        for t, drawn in enumerate(steps, 1):  # noqa: B007 (`resolve` reads it)
             state = exact.state(exact.step.run(state, resolve))
-            if ex.surely(stop(state)):
+            entry, stops = look_up(t, state)
+            if stops or ex.surely(stop(state)):
                 break
         return state
 

@@ -8,21 +8,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from flint import fmpq
+from flint import arb, fmpq
 
 from martingauge.checks.claims.backends import costs
 from martingauge.checks.claims.backends.base import Backend, Laws
 from martingauge.checks.montecarlo import Sample
 from martingauge.sim.simulation import DRAW_SUM, LOG_WEIGHT, Simulation
 from martingauge.sim.tilting import ladder
-from martingauge.theory.language import Name, Node, names, substitute
+from martingauge.theory.language import Name, Node, names, spans, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.domain import ALL_REALS, ExactPoint
 from martingauge.theory.language.floats import Array, evaluate
 from martingauge.theory.language.tree import Algebra, balanced, number, operations
 from martingauge.theory.laws import Law, formula
 from martingauge.theory.process import STEPS, Assign, Choose, Draw, Line, OpaqueProcess, Process
-from martingauge.theory.solvers.rule import Rule
+from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 COMMON = 0.02  # a probability this large needs no tilt
 #: A flag of a path, which says that one of its statistics has left the range of floats.
@@ -41,7 +41,7 @@ class SamplingPlan:
 
     A `rule` from the Bellman solver makes the choice in the formula's place. `steps` is how many a
     path takes on average, if fewer than n. A `schedule` of tilts, one for each step, gives only a
-    lower limit.
+    lower limit. A `table` gives a value that the formulas read, and a further stop.
     """
 
     laws: Laws
@@ -52,6 +52,20 @@ class SamplingPlan:
     rule: Rule | None = None
     steps: float = math.inf
     schedule: tuple[float, ...] = ()
+    table: GridPolicy | None = None
+
+    @property
+    def may_stop_early(self) -> bool:
+        by_table = self.table is not None and any(map(np.any, self.table.stops[1 : self.n]))
+        return self.stop is not None or by_table
+
+    @property
+    def table_range(self) -> dict[str, ex.Exact]:
+        """An interval that holds the table's values, by the name that the formulas read."""
+        if self.table is None:
+            return {}
+        ends = (arb(float(end(x))) for x in self.table.values for end in (np.min, np.max))
+        return {GridPolicy.NAME: spans.hull(*ends)}
 
     @property
     def formulas(self) -> Mapping[str, Node]:
@@ -130,9 +144,10 @@ def sampler(backend: Backend, point: ExactPoint, plan: SamplingPlan) -> tuple[An
     process = process.with_lines(Draw(name, law) for name, law in plan.laws.items())
     stop = process.stop_condition
     backend.resources.require(costs.COMPILING * sum(node.size for node in process.formulas))
+    simulation = Simulation(process, schedule=plan.schedule, rule=plan.rule, table=plan.table)
     if stop is not None and operations(stop) & backend.inequality.statement.functions.keys():
-        return Simulation(replace(process, stop=None), schedule=plan.schedule, rule=plan.rule), stop
-    return Simulation(process, schedule=plan.schedule, rule=plan.rule), None
+        return replace(simulation, process=replace(process, stop=None)), stop
+    return simulation, None
 
 
 def _plain(value: ex.Exact) -> int | float:
@@ -188,7 +203,7 @@ def tuned(
     if plan.schedule:
         return replace(task, tilted=True)
     law = tiltable_law(backend, plan)
-    rungs = tilt_ladder(law, plan, depth, plan.stop is not None)
+    rungs = tilt_ladder(law, plan, depth, plan.may_stop_early)
     if law is None or not any(rungs):
         return task
     trial = replace(task, process=replace(task.process, tilt=rungs), tilted=True)
