@@ -43,6 +43,10 @@ class Verdict(Record):
     is the claim's file with its complete [proof] table. `open_obligation` says why the author's own
     table failed, if it did. `draws` holds one-dimensional samples for the netCDF file, and is no
     part of the JSON. A verdict is made by `evidence.conclude`.
+
+    In the `headline_case`, `worst_lower` and `worst_upper` are valid limits for the worst that an
+    adversary can make of the side with P or E: its supremum or, if the claim bounds it from below,
+    its infimum. `searched` says that the adversary has freedom there that was only searched.
     """
 
     id: str
@@ -56,6 +60,10 @@ class Verdict(Record):
     right: Real = None
     tightness: Real = None
     tail_tightness: Real = None
+    headline_case: Case | None = Field(default=None, repr=False)
+    worst_lower: Real = None
+    worst_upper: Real = None
+    searched: bool = False
     vacuous: bool = False
     low_power: bool = False
     assumes: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from martingauge.checks.exhibits import Cell, Formula, Table
 from martingauge.checks.verdict import Case, Verdict
@@ -15,6 +16,9 @@ LOW_POWER = "low power"
 LOW_POWER_NOTE = (
     "The check could hardly have failed: no draw reached the event, or the bound is smaller than "
     "the draws can resolve."
+)
+SEARCHED_NOTE = (
+    "The sides are those of the worst policy that a search found. Another may be worse still."
 )
 ERRATA_NOTE = (
     "The errata concern the preprint arXiv:1010.6209. The journal's version has not been compared."
@@ -83,22 +87,41 @@ def sides(case: Case | Verdict) -> tuple[str, str]:
     return side(case.left, errors[0]), side(case.right, errors[1])
 
 
+def worst_case(verdict: Verdict) -> str:
+    """The limits of the worst case, rounded outwards, or its value if they agree."""
+    low, high = verdict.worst_lower, verdict.worst_upper
+    if low is not None and high is not None and number(low, 5) == number(high, 5):
+        return number(low, 5)
+    limits = (("least", low, ROUND_FLOOR), ("most", high, ROUND_CEILING))
+    return ", and ".join(
+        f"at {word} {number(float(Context(5, rounding).create_decimal(f'{value:.15g}')), 15)}"
+        for word, value, rounding in limits
+        if value is not None
+    )
+
+
+def setting(case: Case) -> str:
+    return ", ".join(f"{name} = {cell(value, 12)}" for name, value in case.parameters.items())
+
+
 def witness(case: Case) -> str:
     """A counterexample in one line: its parameters, law and rules, and both sides."""
-    values = ", ".join(f"{name} = {cell(value, 12)}" for name, value in case.parameters.items())
     rules = {"noise": case.law, "scale": case.scale, "stop": case.stop}
     named = [f"{name}: {rule}" for name, rule in rules.items() if rule]
     left, right = sides(case)
     compared = "" if None in (case.left, case.right) else f"left side {left} against {right}"
-    found = "; ".join(filter(None, [values, *named, compared]))
+    found = "; ".join(filter(None, [setting(case), *named, compared]))
     is_sentence = not case.note or case.note.endswith(".")
     note = f". {case.note}" if is_sentence else f" ({case.note})."
     return f"Counterexample: {found}{note}".strip() if found else case.note
 
 
 def slack(verdict: Verdict) -> str:
-    """How far the bound is from what was reached, in the case closest to violation."""
-    tightness = verdict.tightness
+    """How far the bound is from what was reached, in the case closest to violation.
+
+    A policy that was only searched for leaves at most so much slack.
+    """
+    tightness, limit = verdict.tightness, "at most " if verdict.searched else ""
     if verdict.vacuous:
         return "vacuous"
     if tightness is None or tightness <= 0 or verdict.status == "inconclusive":
@@ -110,10 +133,12 @@ def slack(verdict: Verdict) -> str:
     if tightness >= 0.995:
         return "tight"
     if tightness > 0.5:
-        return f"{number(100 * (1 - tightness), 2)}% slack"
+        return f"{limit}{number(100 * (1 - tightness), 2)}% slack"
+    if tightness < 1e-4 and verdict.searched:
+        return f"at most {power_of_ten(math.ceil(-math.log10(tightness)))}× slack"
     if tightness < 1e-4:
         return f"over {power_of_ten(math.ceil(-math.log10(tightness)) - 1)}× slack"
-    return f"{number(1 / tightness, 3 if tightness > 0.002 else 4)}× slack"
+    return f"{limit}{number(1 / tightness, 3 if tightness > 0.002 else 4)}× slack"
 
 
 def starred(verdict: Verdict) -> str:

@@ -125,7 +125,7 @@ def _certified(
                 conclude([theorem, Counterexample(witness_of(claim, violation))])  # which raises
     summary, account = SearchSummary(), Account(claim.statement, proofs)
     if falsifiers:
-        summary = summary_of_search(falsifiers[0], _noises(claim.statement), is_conclusive=True)
+        summary = summary_of_search(falsifiers[0], _noises(claim.statement), True, is_proved=True)
     headline = headlines.certified(account, summary)
     return verdict_of(claim, id, conclude([theorem]), summary, headline, theorem, account)
 
@@ -147,8 +147,9 @@ def _searched(
     evidence += (Support() for falsifier in falsifiers for case in falsifier.cases if case.held)
     conclusion = conclude(evidence)
     weakest = next((falsifier for falsifier in falsifiers if falsifier.gaps), falsifiers[0])
-    summary = summary_of_search(weakest, _noises(claim.statement), not conclusion.reason)
     theorem = next((item for item in evidence if isinstance(item, Theorem)), None)
+    noises = _noises(claim.statement)
+    summary = summary_of_search(weakest, noises, not conclusion.reason, theorem is not None)
     headline = headlines.unrefuted(conclusion.reason, theorem, summary, space.evaluators.failures)
     return verdict_of(claim, resources.id, conclusion, summary, headline, theorem)
 

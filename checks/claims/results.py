@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -87,7 +88,10 @@ class ReportedCase:
 
 @dataclass(frozen=True)
 class Curve:
-    """Both sides along one parameter, with the others at `point`. NaN marks what is not known."""
+    """Both sides along one parameter, with the others at `point`. NaN marks what is not known.
+
+    The adversary's `policy`, if there is an adversary, is held fixed or optimised at each point.
+    """
 
     parameter: str
     is_list: bool
@@ -95,6 +99,19 @@ class Curve:
     x: Array
     left: Array
     right: Array
+    policy: Literal["fixed", "optimised"] | None = None
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """Limits for the worst value of the side with P or E, at one point. They may be infinite.
+
+    It is `searched` if the adversary has freedom, and the limits do not meet.
+    """
+
+    low: float = -math.inf
+    high: float = math.inf
+    searched: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,11 +136,15 @@ class SearchSummary:
 
     Where the closest case says little, since both sides are near 1, another is illustrated.
     `log_ratio` is then the ratio of the logarithms of its sides, unless they are probabilities.
-    `undefined_mass` is the probability, in the closest case, of paths with an undefined event.
+    The `headline` case is the closest or, for a probability, the illustrated one, and `worst` has
+    the limits there. `undefined_mass` is the probability, in the closest case, of paths with an
+    undefined event.
     """
 
     cases: Sequence[ReportedCase] = ()
     illustrated: ReportedCase | None = None
+    headline: ReportedCase | None = None
+    worst: Bracket = Bracket()
     details: Sequence[Detail] = ()
     curves: Sequence[Curve] = ()
     extent: Extent | None = None

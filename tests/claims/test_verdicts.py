@@ -370,4 +370,4 @@ def test_a_claim_for_every_n_whose_tightness_is_level_is_supported(verdict):
 
 def test_the_slack_of_a_near_certainty_is_that_of_its_failure(verdict):
     found = verdict("P(M < 4) >= 1 - 0.25", "rademacher", n=4)
-    assert "the bound on the chance of failure is at most 4 times too large" in found.headline
+    assert "the bound on the chance of failure is 4 times too large" in found.headline

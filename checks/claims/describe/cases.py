@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from martingauge.checks.claims.claim import MAX_FILE_BYTES, Claim
 from martingauge.checks.claims.describe.figures import curve_plots, detail_exhibits
@@ -22,6 +23,8 @@ from martingauge.theory.language import exact as ex
 from martingauge.theory.language.domain import plain_value, point_text
 from martingauge.theory.language.printing import latex
 from martingauge.theory.language.tokens import plain_name
+
+FLOAT_DIGITS = 15  # that a float holds for sure
 
 
 def _error(value: ex.Exact) -> float:
@@ -78,8 +81,11 @@ def _proof_file(claim: Claim, proofs: Sequence[Proof]) -> str | None:
     return None
 
 
-def both_sides(case: ReportedCase) -> str:
-    """A phrase such as "at n = 2 the left side is 0.25 and the right side 0.249319"."""
+def both_sides(case: ReportedCase, searched: bool = False) -> str:
+    """A phrase such as "at n = 2 the left side is 0.25 and the right side 0.249319".
+
+    If the policy was only `searched` for, the one side with P or E is worded as a limit.
+    """
     inequality, sides = case.inequality, case.result.sides
     own = {name: case.point[name] for name in inequality.statement.domain.names}
     apart = ex.surely(ex.EXACT.operations["!="](sides.gap, ex.NO))
@@ -94,7 +100,24 @@ def both_sides(case: ReportedCase) -> str:
         near, gap = _decimal(sides.left, least), _decimal(ex.neg(sides.gap), 4)
         side = "right" if inequality.flipped else "left"
         return f"{place}both sides are about {near}, but the {side} one is larger by {gap}"
+    on_the_left, on_the_right = map(inequality.reads_terms, (inequality.left, inequality.right))
+    if searched and on_the_left and not on_the_right:
+        left = _limit(sides.left, digits, is_lower=not inequality.flipped)
+    elif searched and on_the_right and not on_the_left:
+        right = _limit(sides.right, digits, is_lower=inequality.flipped)
     return f"{place}the left side is {left} and the right side {right}"
+
+
+def _limit(value: ex.Exact, digits: int, is_lower: bool) -> str:
+    """A value as a lower or an upper limit, rounded so that it stays one."""
+    words, middle = _decimal(value, digits), _value(value)
+    if not words.lstrip("-")[0].isdigit():  # it is not a number, or is a limit already
+        return words
+    if words == f"{middle:.{digits}g}" and digits < FLOAT_DIGITS:
+        outwards = Context(digits, ROUND_FLOOR if is_lower else ROUND_CEILING)
+        rounded = outwards.create_decimal(f"{middle:.{FLOAT_DIGITS}g}")
+        words = f"{float(rounded):.{digits}g}"
+    return f"at {'least' if is_lower else 'most'} {words}"
 
 
 def _decimal(value: ex.Exact, digits: int) -> str:
@@ -147,6 +170,10 @@ def verdict_of(
         right=closest.right,
         tightness=_at_most_one(closest.tightness, theorem),
         tail_tightness=_at_most_one(summary.tail_tightness, theorem),
+        headline_case=case_record(summary.headline) if summary.headline else None,
+        worst_lower=summary.worst.low,
+        worst_upper=summary.worst.high,
+        searched=summary.worst.searched,
         vacuous=summary.vacuous,
         proof_text=account.brief if account else "",
         proof_file=_proof_file(claim, account.proofs) if account else None,

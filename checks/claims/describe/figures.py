@@ -16,6 +16,11 @@ from martingauge.theory.language.printing import text
 from martingauge.theory.solvers.rule import Rule
 
 MOST_DOTS = 3000
+POLICY_ALONG_A_CURVE = {
+    None: "",
+    "fixed": "The plot holds this case's policy fixed, so elsewhere the worst case may be worse.",
+    "optimised": "Each point shows the worst case that was found there.",
+}
 
 
 def detail_exhibits(inequality: Inequality, details: Sequence[Detail]) -> Iterator[Exhibit]:
@@ -116,6 +121,7 @@ def curve_plots(curves: Sequence[Curve]) -> Iterator[Plot]:
             left, right = (np.where(y > 1e-15 * heights.max(), y, np.nan) for y in (left, right))
         at = x == curve.point[name]
         others = ", ".join(f"{k} = {value:.6g}" for k, value in curve.point.items() if k != name)
+        setting = f"With {others}." if others else ""
         yield Plot(
             title=f"Both sides along {name}",
             x_label=name,
@@ -129,5 +135,5 @@ def curve_plots(curves: Sequence[Curve]) -> Iterator[Plot]:
                 ),
                 Series(label="this case", x=x[at], y=left[at], style="points"),
             ),
-            caption=f"With {others}." if others else "",
+            caption=f"{setting} {POLICY_ALONG_A_CURVE[curve.policy]}".strip(),
         )

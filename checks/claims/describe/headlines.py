@@ -20,7 +20,8 @@ MEANS = {
 
 def refuted(summary: SearchSummary) -> str:
     (case,) = summary.cases
-    return f"False: {both_sides(case)}. Confirmed by {MEANS[case.result.method]}."
+    sides = both_sides(case, summary.worst.searched)
+    return f"False: {sides}. Confirmed by {MEANS[case.result.method]}."
 
 
 def unrefuted(reason: str, theorem: Theorem | None, summary: SearchSummary, failures: str) -> str:
@@ -48,9 +49,9 @@ def _holding(
     if summary.log_ratio is not None:
         ratio = f"{summary.log_ratio:.2g}"
         sentences.append(f"Away from 1, the ratio of the sides' logarithms reaches {ratio}.")
-    elif summary.illustrated and summary.illustrated is not summary.cases[0]:
-        tightness = f"{summary.illustrated.tightness:.3g}"
-        sentences.append(f"Where the bound is at most {TAIL}, the tightness is {tightness}.")
+    elif _is_in_the_tail(summary) and summary.cases[0].tightness > 0:
+        tightness = f"{min(summary.cases[0].tightness, 1):.3g}"
+        sentences.append(f"With larger bounds the tightness reaches {tightness}.")
     if summary.undefined_mass is not None:
         sentences.append(
             f"An event is undefined on some paths (chance {summary.undefined_mass:.3g} in the "
@@ -84,9 +85,16 @@ def _joined(*sentences: str) -> str:
 def _closest(summary: SearchSummary, with_slack: bool, is_short: bool = False) -> str:
     if not summary.cases:
         return ""
-    slack = _slack(summary.cases[0], "at most " if is_short else "") if with_slack else ""
+    case, searched = summary.headline or summary.cases[0], summary.worst.searched
+    slack = _slack(case, "at most " if searched else "") if with_slack else ""
     label = "Closest in a short search" if is_short else "Closest"
-    return f"{label}: {both_sides(summary.cases[0])}{f', so {slack}' if slack else ''}."
+    label += f", among bounds of at most {TAIL}" if _is_in_the_tail(summary) else ""
+    return f"{label}: {both_sides(case, searched)}{f', so {slack}' if slack else ''}."
+
+
+def _is_in_the_tail(summary: SearchSummary) -> bool:
+    """Whether the headline passes over a closer case, whose bound is too large to be of use."""
+    return summary.headline is not None and summary.headline is not summary.cases[0]
 
 
 def _slack(case: ReportedCase, limit: str) -> str:
@@ -101,7 +109,7 @@ def _slack(case: ReportedCase, limit: str) -> str:
     if tightness > 0.5:
         return f"{what} has {limit}{100 * (1 - tightness):.2g}% of slack"
     if tightness < 1e-300:
-        return f"{what} is over 1e300 times too large"
+        return "" if limit else f"{what} is over 1e300 times too large"
     return f"{what} is {limit}{1 / tightness:.3g} times too large"
 
 

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
+from martingauge.checks.claims.backends.base import Backend, ErrorSource
 from martingauge.checks.claims.evaluators import Batch, Point
+from martingauge.checks.claims.falsify.bracket import has_adversary
 from martingauge.checks.claims.falsify.falsifier import DecidedCase
 from martingauge.checks.claims.inequality import Inequality
 from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.results import Curve
 from martingauge.checks.claims.space import SearchSpace, horizon_ladder
+from martingauge.theory.classes import LawClass
 from martingauge.theory.language.domain import Parameter
 from martingauge.theory.language.floats import Array
-from martingauge.theory.process import HORIZON
+from martingauge.theory.process import ANY_TIME, HORIZON
 
 #: The left and the right side at these values of one parameter.
 Along = Callable[[str, Array], tuple[Array, Array]]
@@ -29,7 +34,25 @@ def case_curves(case: DecidedCase) -> list[Curve]:
     backend = case.search.backend
     backend.resources.renew()
     count, along = 9 if backend.costly else 81, partial(_estimated, case)
-    return _curves(backend.inequality, case.search.space, case.candidate.point, along, count)
+    curves = _curves(backend.inequality, case.search.space, case.candidate.point, along, count)
+    return [replace(curve, policy=_policy_along_a_curve(backend)) for curve in curves]
+
+
+def _policy_along_a_curve(backend: Backend) -> Literal["fixed", "optimised"] | None:
+    """It is optimised only if the backend itself uses all of the adversary's freedom."""
+    task, process = backend.task, backend.task.source
+    if not has_adversary(process):
+        return None
+    classes = any(isinstance(draw.laws, LawClass) for draw in process.draws)
+    choices = any(len(choice.options) != 1 for choice in process.choices)
+    fixed = (
+        bool(task.policy.parameters)
+        or backend.error_source is ErrorSource.SAMPLING
+        or (classes and not task.policy.picks_laws)
+        or (choices and not task.policy.picks_choices)
+        or (process.stop == ANY_TIME and not task.may_stop)
+    )
+    return "fixed" if fixed else "optimised"
 
 
 def real_curves(inequality: Inequality, space: SearchSpace, point: Point) -> list[Curve]:

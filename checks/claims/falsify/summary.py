@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from martingauge.checks.claims.falsify.bracket import bracket
 from martingauge.checks.claims.falsify.candidates import IN_LOGS, TIGHTNESS
 from martingauge.checks.claims.falsify.curves import case_curves
 from martingauge.checks.claims.falsify.falsifier import DecidedCase, Falsifier
@@ -23,11 +24,18 @@ def _tightness(case: DecidedCase) -> float:
 
 def summary_of_violation(case: DecidedCase) -> SearchSummary:
     reported = _reported(case)
-    return SearchSummary([reported], reported, case.result.details(), case_curves(case))
+    return SearchSummary(
+        cases=[reported],
+        illustrated=reported,
+        headline=reported,
+        worst=bracket(case, is_proved=False),
+        details=case.result.details(),
+        curves=case_curves(case),
+    )
 
 
 def summary_of_search(
-    falsifier: Falsifier, noises: Mapping[Process, str], is_conclusive: bool
+    falsifier: Falsifier, noises: Mapping[Process, str], is_conclusive: bool, is_proved: bool
 ) -> SearchSummary:
     """The summary of a search that found no violation. If not conclusive, open cases come first."""
     searches, is_probability = falsifier.searches, falsifier.inequality.bounds_a_probability
@@ -46,6 +54,7 @@ def summary_of_search(
     closest = cases[0]
     other = _more_telling(cases) if is_conclusive else None
     shown, reported = other or closest, {case: _reported(case) for case in cases}
+    headline = shown if is_probability else closest
     mass, is_undefined = 0.0, False
     if any(search.backend.integrands.nan_event for search in searches):
         mass, is_undefined = unknown_mass(closest.search, closest.candidate)
@@ -54,6 +63,8 @@ def summary_of_search(
     return SearchSummary(
         cases=list(reported.values()),
         illustrated=reported[shown],
+        headline=reported[headline],
+        worst=bracket(headline, is_proved),
         details=shown.result.details(),
         curves=case_curves(shown),
         extent=_extent(falsifier, noises),
