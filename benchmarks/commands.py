@@ -50,7 +50,7 @@ def whole_verify(cache: str, out: str) -> Iterator[Figure]:
     yield Figure("verify, cold", cold.seconds, "s", at_most=120)
     yield Figure("verify, warm", warm.seconds, "s", at_most=60)
     yield Figure("verify, peak memory", max(cold.megabytes, warm.megabytes), "MB", at_most=1500)
-    figures = Path(out, "index.html").read_text(encoding="utf-8").count("<svg")
+    figures = Path(out, "index.html").read_text(encoding="utf-8").count("<svg viewBox")
     redrawn = command_cost(["report", out], cache).seconds
     yield Figure(
         f"report, a page of {figures} figures", redrawn, "s", at_most=3 * max(figures / 50, 1)

@@ -4,12 +4,10 @@ Every string is escaped by the template engine. Only two things enter as markup,
 here from data: a plot's SVG and a formula's MathML.
 """
 
-import logging
 import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby, takewhile
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -19,11 +17,9 @@ from martingauge.checks.guarantees import TAIL
 from martingauge.checks.verdict import Verdict
 from martingauge.reports import wording
 from martingauge.reports.contents import Contents
+from martingauge.reports.figures import draw
 from martingauge.reports.mathml import typeset
 from martingauge.reports.outline import outline, tally
-
-if TYPE_CHECKING:
-    from martingauge.reports.figures import Drawing, Easel
 
 EXPONENT = re.compile(r"(\d[\d.]*)e([-+]\d{1,3})\b")
 MINUS = re.compile(r"(?<![^\s(\[^])-(?=[\d∞ ])")
@@ -32,11 +28,6 @@ SUBSCRIPT = re.compile(r"(?<!\w)([^\W\d_]′?)_([^\W_])(?![^\W²])")
 
 
 def render(report: Contents) -> str:
-    easel = cache(_new_easel)  # a page with no plot never imports Matplotlib
-
-    def draw(plot: Plot, wide: bool) -> "Drawing":
-        return easel().draw(plot, wide)
-
     parts = outline(report)
     template = _environment().get_template("page.html")
     return template.render(
@@ -44,21 +35,9 @@ def render(report: Contents) -> str:
         verdicts=report.verdicts,
         parts=parts,
         rows=[row for part in parts for row in part.rows],
-        draw=draw,
         # Only our own texts are mathematics. In a user's, x_1 may be the name of a column.
         prose=_as_mathematics if report.command in ("verify", "study") else str,
     )
-
-
-def _new_easel() -> "Easel":
-    notices = logging.getLogger("matplotlib")  # on import it tells of its font cache and folders
-    level = notices.level
-    notices.setLevel(logging.ERROR)
-    try:
-        from martingauge.reports.figures import Easel
-    finally:
-        notices.setLevel(level)
-    return Easel()
 
 
 @cache
@@ -72,6 +51,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         leading_formulas=_leading_formulas,
+        draw=draw,
         words=wording,
         TAIL=TAIL,
         typeset=typeset,

@@ -1,23 +1,21 @@
 """Place a plot's data on plain linear axes, and choose the ticks.
 
-Logarithms, dates and categories are all turned into floats here. Matplotlib then needs no change
-of scale between plots, which is slow, and no mathtext for its powers of ten.
+Logarithms, dates and categories are all turned into floats here. Only dates need Matplotlib.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from martingauge.checks.exhibits import Field2D, Plot, Series
 from martingauge.reports.wording import number
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 LARGEST = 1e300  # beyond it, the width of an axis overflows
 
 
@@ -99,6 +97,8 @@ class Frame:
 def _floats(values: Sequence[Any], scale: str) -> Floats:
     """What cannot be shown becomes NaN, and leaves a gap."""
     if scale == "date":
+        from matplotlib import dates
+
         return np.array(dates.date2num(np.array(values, dtype="datetime64[us]")), np.float64)
     floats = np.array(values, dtype=float)
     floats = np.log10(floats) if scale == "log" else floats
@@ -118,10 +118,7 @@ def _limits(parts: Sequence[Floats], margin: float) -> tuple[float, float]:
 def _ticks(limits: tuple[float, float], scale: str, most: int) -> Ticks:
     low, high = limits
     if scale == "date":
-        locator: Any = dates.AutoDateLocator(UTC, minticks=3, maxticks=most + 1)
-        first, last = dates.num2date(np.clip(limits, -719_000, 2_932_000))  # the years 1 to 9999
-        places = [x for x in locator.tick_values(first, last) if low <= x <= high]
-        return Ticks(limits, places, _date_labels(places))
+        return _date_ticks(limits, most)
     if scale == "log":
         values = _log_values(max(low, -320), min(high, 308), most)
         return Ticks(limits, list(np.log10(values)), _labels(values))
@@ -130,8 +127,13 @@ def _ticks(limits: tuple[float, float], scale: str, most: int) -> Ticks:
 
 
 def _round_values(low: float, high: float, most: int, whole: bool = False) -> list[float]:
-    values = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
-    return [float(x) if abs(x) > 1e-9 * (high - low) else 0.0 for x in values if low <= x <= high]
+    """The multiples of 1, 2 or 5 times a power of ten that cut the range into `most` or fewer."""
+    if not low < high:
+        return []
+    least = max((high - low) / most, 1 if whole else 0)
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least * (1 - 1e-9))
+    return [k * step for k in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def _log_values(low: float, high: float, most: int) -> list[float]:
@@ -153,10 +155,15 @@ def _labels(values: Sequence[float]) -> list[str]:
     return [number(value, max(4, min(int(np.log10(finest + 1)) + 2, 15))) for value in values]
 
 
-def _date_labels(places: Sequence[float]) -> list[str]:
+def _date_ticks(limits: tuple[float, float], most: int) -> Ticks:
     """ISO dates, cut to the part that the ticks need."""
+    from matplotlib import dates
+
+    locator: Any = dates.AutoDateLocator(UTC, minticks=3, maxticks=most + 1)
+    first, last = dates.num2date(np.clip(limits, -719_000, 2_932_000))  # the years 1 to 9999
+    places = [x for x in locator.tick_values(first, last) if limits[0] <= x <= limits[1]]
     stamps = [moment.isoformat(" ", "seconds")[:19] for moment in dates.num2date(places)]
     for ending in ("-01-01 00:00:00", "-01 00:00:00", " 00:00:00"):
         if all(stamp.endswith(ending) for stamp in stamps):
-            return [stamp.removesuffix(ending) for stamp in stamps]
-    return [f"{stamp[11:]}\n{stamp[:10]}" for stamp in stamps]
+            return Ticks(limits, places, [stamp.removesuffix(ending) for stamp in stamps])
+    return Ticks(limits, places, [f"{stamp[11:]}\n{stamp[:10]}" for stamp in stamps])

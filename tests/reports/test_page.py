@@ -4,16 +4,19 @@ import re
 import shutil
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import matplotlib as mpl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.ticker import MaxNLocator
 
 import martingauge as mg
 from martingauge.checks.exhibits import Plot, Series
-from martingauge.reports.figures import Easel
+from martingauge.reports.figures import draw
 from martingauge.reports.mathml import typeset
+from martingauge.reports.ticks import Frame
 
 HOSTILE = '"></title></pre></text></svg><script>alert(1)</script><img src=x onerror=x> $\\bad{$ 漢'
 
@@ -33,7 +36,7 @@ class Parsed(HTMLParser):
 
 
 def tick_labels(**plot):
-    svg = Easel().draw(Plot(title="", x_label="", y_label="", **plot), wide=False).svg
+    svg = draw(Plot(title="", x_label="", y_label="", **plot), wide=False).svg
     return re.findall(r">([^<]*)</text>", str(svg))
 
 
@@ -113,16 +116,35 @@ def test_a_figure_depends_on_nothing_but_its_plot(specimen):
         assert mpl.rcParams["lines.linewidth"] == 9
     assert styled == report.to_html()
 
-    plots = [exhibit for exhibit in report.results[0].exhibits if exhibit.kind == "plot"]
-    used = Easel()
-    for plot in plots * 2:
-        drawings = (easel.draw(plot, wide=False).svg for easel in (used, Easel()))
-        assert len({re.sub(r"(p|m|image)[0-9a-f]{10}", "", svg) for svg in drawings}) == 1
+
+def test_marks_stand_where_the_ticks_say():
+    x, y = [1, 10, 100, 1000], [-2, 6, None, 4]
+    series = tuple(Series(label=style, x=x, y=y, style=style) for style in ("points", "steps"))
+    svg = draw(Plot(title="", x_label="", y_label="", series=series, x_scale="log"), False).svg
+    root = ElementTree.fromstring(svg)
+    ticks = {(text.get("text-anchor"), text.text): text for text in root.iter("text")}
+    across = [float(ticks["middle", label].get("x")) for label in ("1", "10", "1000")]
+    down = [float(ticks["end", label].get("y")) - 4.5 for label in ("−2", "6", "4")]
+    *_, steps = root.find("svg").iter("path")
+    dots = root.findall("svg/g")[-1]
+    assert [float(dot.get("cx")) for dot in dots] == pytest.approx(across, abs=0.1)
+    assert [float(dot.get("cy")) for dot in dots] == pytest.approx(down, abs=0.1)
+    _, before_the_gap, _ = steps.get("d").split("M")
+    corners = [across[0], down[0], across[1], down[0], across[1], down[1]]
+    assert list(map(float, before_the_gap.split())) == pytest.approx(corners, abs=0.1)
+
+
+@given(low=st.floats(-1e6, 1e6), width=st.floats(1e-3, 1e6), most=st.integers(5, 8))
+def test_round_ticks_agree_with_matplotlibs(low, width, most):
+    line = Series(label="", x=[low, low + width], y=[0, 1])
+    ours = Frame(Plot(title="", x_label="", y_label="", series=(line,))).across(most)
+    theirs = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*ours.limits)
+    assert ours.places[1] - ours.places[0] == pytest.approx(theirs[1] - theirs[0], rel=1e-4)
 
 
 def test_a_dense_cloud_is_a_picture():
     cloud = Series(label="", x=range(5000), y=range(5000), style="cloud")
-    svg = Easel().draw(Plot(title="", x_label="", y_label="", series=(cloud,)), wide=True).svg
+    svg = draw(Plot(title="", x_label="", y_label="", series=(cloud,)), wide=True).svg
     assert "data:image/png" in svg and len(svg) < 60_000
 
 
