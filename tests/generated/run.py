@@ -36,10 +36,12 @@ class Outcome(NamedTuple):
 
     @property
     def bracketed(self):
-        """Whether the limits hold the truth, for an upper bound with fixed parameters."""
+        """Whether the limits hold the truth, where the parameters are fixed."""
         problem, (lower, upper) = self.problem, self.limits
-        if problem.form != "upper" or any(isinstance(v, str) for v in problem.params.values()):
+        if any(isinstance(v, str) for v in problem.params.values()):
             return True
+        if problem.form == "complement":
+            lower, upper = (None if end is None else 1 - end for end in (upper, lower))
         return (lower is None or lower <= problem.truth * (1 + problem.error)) and (
             upper is None or upper >= problem.truth * (1 - min(problem.error, REFINED))
         )
@@ -70,7 +72,7 @@ def decide(claim):
         verdict = mg.check(mg.Claim.loads(problem.file(factor)), workers=1)
     except Exception as error:  # A crash is one wrong verdict, and the others are still wanted.
         return Outcome(*claim, "error", repr(error), (None, None), time.process_time() - start)
-    limits = getattr(verdict, "worst_lower", None), getattr(verdict, "worst_upper", None)
+    limits = verdict.worst_lower, verdict.worst_upper
     return Outcome(*claim, verdict.status, verdict.headline, limits, time.process_time() - start)
 
 
