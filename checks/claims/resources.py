@@ -16,7 +16,7 @@ class Resources:
     """The budgets of the claim with this `id`. `spent` is the work that its searches have done."""
 
     def __init__(self, context: Context, id: str, is_proved: bool = False) -> None:
-        self.executor, self.id = context.executor, id
+        self.executor, self.id, self.is_proved = context.executor, id, is_proved
         self.tuning = (AFTER_A_PROOF if is_proved else TUNINGS)[context.effort]
         self.spent, self._limit = 0.0, self.tuning.most_in_all
         self._shares = context.error_budget.split(MOST_TESTS)

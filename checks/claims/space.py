@@ -121,7 +121,10 @@ class SearchSpace:
         return wider
 
     def points(self, t: Array, pins: Mapping[str, float | Array]) -> tuple[Batch, Array]:
-        """The points at the rows of `t`, with `pins` set by value, and which of them belong."""
+        """The points at the rows of `t`, with `pins` set by value, and which of them belong.
+
+        A parameter that has just one formula follows it, unless it is pinned row by row.
+        """
         batch: Batch = {}
         inside, zeros = np.ones(len(t), dtype=bool), np.zeros(len(t))
         fixed: Point = {}  # along a line most parameters stand still, round after round
@@ -129,6 +132,7 @@ class SearchSpace:
             still = ((t == t[:1]).all(axis=0) & (len(t) > 0)).tolist()
             for place, axis in enumerate(self.axes):
                 pin: Any = pins.get(axis.name)
+                pin = None if len(axis.values) == 1 and np.isscalar(pin) else pin
                 given = tuple(map(fixed.get, self._ranges_read[place]))
                 if None not in given and (still[place] if pin is None else np.isscalar(pin)):
                     value, fits = self._known_column(
@@ -142,6 +146,13 @@ class SearchSpace:
         if self.where is not None:
             inside &= self.evaluators(self.where, batch) == 1
         return batch, inside
+
+    def following(self, values: Batch) -> Batch:
+        """The values, with each parameter that has just one formula computed afresh."""
+        for axis in self.axes:
+            if len(axis.values) == 1 and names(*axis.values):
+                values = {**values, axis.name: self.evaluators(axis.values[0], values)}
+        return values
 
     @cached_property
     def _ranges_read(self) -> list[list[str]]:

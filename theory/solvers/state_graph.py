@@ -162,6 +162,25 @@ class StateGraph:
                 moves.insert(0, move[:, 0, 0])
         return np.asarray(values[0] * np.where(weights < 0, -1, 1) if single else values[0])
 
+    def paths_to(self, first: int) -> tuple[Array, Array]:
+        """A path to each state from `first` on: options and outcomes, as `[state, step]`.
+
+        After a path's end, its option is STOP.
+        """
+        horizon, width = len(self.children), self.outcomes.values.shape[1]
+        layers = [np.full((1, horizon), STOP)]
+        for t, children in enumerate(self.children):
+            going = np.arange(len(children))
+            going = going if self.halted is None else going[~self.halted[self.bounds[t] + going]]
+            edge = np.zeros(self.bounds[t + 2] - self.bounds[t + 1], dtype=np.intp)
+            edges = np.arange(children.size).reshape(children.shape)
+            edge[children[going]] = edges[going]
+            parent, move = np.divmod(edge, children[0].size)
+            layers.append(layers[-1][parent])
+            layers[-1][:, t] = move
+        options, outcomes = np.divmod(np.concatenate(layers)[first:], width)
+        return options, outcomes
+
     def stopping_states(self, moves: Sequence[Array]) -> list[Array]:
         """For each step, the states that a policy can reach and in which it stops."""
         reached, found = np.zeros(1, dtype=np.intp), []

@@ -29,7 +29,7 @@ from martingauge.theory.kernel.counterexample import is_allowed
 from martingauge.theory.language import Apply, Node, names, spans, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.domain import ALL_REALS, ExactPoint, point_text
-from martingauge.theory.language.floats import Array
+from martingauge.theory.language.floats import Array, evaluate
 from martingauge.theory.language.tree import number
 from martingauge.theory.laws import Law
 from martingauge.theory.process import Choose, Draw, Interpreter
@@ -88,6 +88,19 @@ class Estimate:
         return cls(*(np.concatenate(array, axis=1) for array in arrays)) if rest else first
 
 
+@dataclass(frozen=True)
+class Endings:
+    """Ways for a path to end that keep their identity as the parameters move, such as counts.
+
+    `numbers` are in rising order. `statistics(numbers, values)` gives the statistics of these
+    endings at these values of the parameters, element by element, at a `cost` in work for each.
+    """
+
+    numbers: range
+    statistics: Callable[[Array, Batch], Batch]
+    cost: float = 0.0
+
+
 def points_of(batch: Batch) -> list[Point]:
     rows = zip(*(values.tolist() for values in batch.values()), strict=True)
     return [dict(zip(batch, row, strict=True)) for row in rows]
@@ -142,7 +155,7 @@ class Backend(ABC):
 
     @abstractmethod
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
-        """The worst case at `count` points that share their `process` parameters, if it applies."""
+        """The worst case at `count` points, if it applies. `process` has the values they share."""
 
     @abstractmethod
     def confirm(self, point: Point, exact: ExactPoint, apparent_violation: bool) -> CaseResult:
@@ -160,6 +173,15 @@ class Backend(ABC):
     def refined(self, point: Point) -> Estimate:
         """The best estimate at one point that can be had without a test."""
         return self.estimate_at(point)
+
+    def endings(self, line: Batch) -> Endings | None:
+        """Those that matter along a line at one horizon. None if the terms do not jump at them."""
+        return None
+
+    @property
+    def shared_parameters(self) -> tuple[str, ...]:
+        """Those on which the points of one estimate must agree."""
+        return self.task.process_parameters
 
     def process_at(self, point: Point) -> Point:
         return {name: point[name] for name in self.task.process_parameters}
@@ -183,14 +205,14 @@ class Backend(ABC):
         """Why the claim may fail past the largest horizon tried. None if it cannot look there."""
         return None
 
-    def require_first_choice(self, process: Point) -> None:
+    def require_first_choice(self, batch: Batch) -> None:
         """Refuse a choice that is undefined at the first step, or whose interval is empty there."""
         for choice, formula in self._first_choices:
-            value = self.evaluators(formula, process)
-            if np.isnan(value):
+            value = self.evaluators(formula, batch)
+            if np.isnan(value).any():
                 key = choice.key or choice.name
                 raise InputError(f"{key}: it is undefined at the first step, where T is 0.")
-            if choice.within and value == 1:
+            if choice.within and (value == 1).any():
                 raise empty_interval(choice)
 
     @cached_property
@@ -227,6 +249,25 @@ class Backend(ABC):
     def atoms_near(self, point: Point) -> list[list[tuple[Array, Array]]]:
         """For each of those picks, the atoms and the probabilities of its finite laws."""
         return self._laws_at(tuple(point[name] for name in self.task.law_parameters))[1]
+
+    def atoms_over(self, batch: Batch) -> Array:
+        """The only law's `template` as `[atom, value or probability, point]`. It must be valid."""
+        law = self.task.policy.law
+        assert law is not None and law.template is not None
+        columns = [evaluate(x, batch) for atom in self._template_atoms for x in atom]
+        atoms = np.array(np.broadcast_arrays(*columns)).reshape(len(columns) // 2, 2, -1)
+        (z, p), self.work = atoms.swapaxes(0, 1), self.work + costs.atoms(len(atoms))
+        centred = abs((p * z).sum(axis=0)) <= 1e-12 * (p * abs(z)).sum(axis=0)
+        valid = (p >= 0).all(axis=0) & (abs(p.sum(axis=0) - 1) < 1e-12)
+        for row in np.flatnonzero(~(valid & (centred | (not law.template.centred))))[:1]:
+            at = (np.broadcast_to(batch[name], len(valid)) for name in self.task.law_parameters)
+            self._laws_at(tuple(float(x[row]) for x in at))  # which says exactly what is wrong
+        return atoms
+
+    @cached_property
+    def _template_atoms(self) -> tuple[tuple[Node, Node], ...]:
+        law = self.task.policy.law
+        return law.template.atoms if law and law.template else ()
 
     def _float_laws(
         self, values: tuple[float, ...]

@@ -10,9 +10,9 @@ REFUSAL = 500
 COMPILING = 1.5e4
 
 
-def scan(parameters: int, exact_points: int) -> float:
+def scan(parameters: int, points: int, exact_points: int) -> float:
     """Placing and scoring a batch of points, of which some are evaluated again in balls."""
-    return 350 + 40 * parameters + 200 * exact_points
+    return 350 + 40 * parameters + points + 200 * exact_points
 
 
 def atoms(count: int) -> float:
@@ -24,8 +24,13 @@ def weighted_sum(outcomes: int, points: int, size: int) -> float:
     return 60 + 8 * size + outcomes * points * (0.004 + 0.0015 * size)
 
 
-def count_law(counts: int) -> float:
-    return 300 + 0.1 * counts
+def count_law(coefficients: int, probabilities: int) -> float:
+    return 150 + 0.08 * coefficients + 0.025 * probabilities
+
+
+def margins(values: int, size: int) -> float:
+    """Both sides of one comparison, at so many pairs of an outcome and a point."""
+    return 120 + 6 * size + values * (0.02 + 0.002 * size)
 
 
 def binomial_lattice(horizon: int) -> float:
@@ -34,6 +39,11 @@ def binomial_lattice(horizon: int) -> float:
 
 def state_graph(horizon: int, statistics: int, options: int, edges: int) -> float:
     return 250 + horizon * (30 + 20 * statistics + 12 * options) + 0.06 * edges
+
+
+def replay(horizon: int, statistics: int) -> float:
+    """Following one path at one point, among many."""
+    return horizon * (0.03 + 0.02 * statistics)
 
 
 def integrands_on_graph(states: int, points: int, size: int) -> float:

@@ -11,10 +11,19 @@ from flint import arb
 from scipy import special
 
 from martingauge.checks.claims.backends import costs
-from martingauge.checks.claims.backends.base import Backend, ErrorSource, Estimate, Growth, Offer
+from martingauge.checks.claims.backends.base import (
+    Backend,
+    Endings,
+    ErrorSource,
+    Estimate,
+    Growth,
+    Offer,
+    batch_of,
+    points_of,
+)
 from martingauge.checks.claims.backends.outcomes import MOST_ROWS
 from martingauge.checks.claims.evaluators import Batch, Point
-from martingauge.checks.claims.inequality import TINY
+from martingauge.checks.claims.inequality import HUGE, TINY
 from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.results import CaseResult, Detail, OutcomeList, OutcomeRow
 from martingauge.checks.claims.task import Task
@@ -32,12 +41,17 @@ from martingauge.theory.solvers.tails import Envelope, beyond
 
 #: The count, and the two atoms. For a Poisson law, both of these stand for its rate.
 COUNT, FIRST, SECOND = Name("the count"), Name("first atom"), Name("second atom")
+#: The probabilities of the second atom and of the first. For a Poisson law, its rate and 1.
+P, Q = "second probability", "first probability"
 BINOMIAL = formula("binomial(n, k) * p**k * q**(n - k)")
 POISSON = formula("exp(k*log(mean) - mean - logfactorial(k))")
 MOST_COUNTS = 60_000  # in one estimate; six times as many at a horizon that the claim names
 MOST_SPLITS = 500  # of blocks of counts on which a mean is not shown to be defined
 ALL_COUNTS = 1500  # up to this horizon every count is summed, so that equality is exact
 LEAST_LOG = -690  # of a probability that floats hold
+IN_CACHE = 30_000  # values of one array, over counts and points, that stay in the CPU's cache
+#: Counts, their statistics and their probabilities, each as `[count, point]`.
+Distribution = tuple[Array, Batch, Array]
 Row = tuple[int, ex.Exact, list[ex.Exact]]  # a count, its probability, and the integrands there
 
 
@@ -52,7 +66,8 @@ class CountSum(Backend):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.is_poisson = self.task.policy.families == ("poisson",)
-        self._distribution_at = lru_cache(maxsize=1)(self._distribution)
+        self._template = self.task.policy.law and self.task.policy.law.template
+        self._distribution_at = lru_cache(maxsize=1)(self._one_distribution)
 
     @classmethod
     def offer(cls, task: Task, tuning: Tuning) -> Offer | None:
@@ -76,54 +91,102 @@ class CountSum(Backend):
         total = substitute(formula("k - n*rate"), {"k": COUNT, "n": n, "rate": FIRST})
         return {name: each.value(n if each.term == ONE else total) for name, each in sums.items()}
 
-    def _distribution(
-        self, values: tuple[tuple[str, float], ...]
-    ) -> tuple[Array, Batch, Array] | None:
-        """The counts whose probabilities floats can hold, their statistics, and those."""
-        process = dict(values)
-        n, law = process[HORIZON], self.law_near(process)
-        if law is None or self.task.draw is None:
-            return None
-        if self.is_poisson:
-            a = b = step_variance = float(self.evaluators(law.variance, {}))
-            mean = variance = n * a
+    @property
+    def shared_parameters(self) -> tuple[str, ...]:
+        return () if self._template else self.task.process_parameters
+
+    def _steps(self, batch: Batch) -> Batch | None:
+        """The process's parameters with one step's law. What all points share is given once."""
+        assert self.task.draw is not None
+        values = {name: batch[name] for name in self.task.process_parameters}
+        values = {k: x[:1] if x.ndim == 1 and (x == x[0]).all() else x for k, x in values.items()}
+        if self._template and self.is_poisson:
+            a = b = p = variance = self.evaluators(self._template.variance, values).reshape(-1)
+            if not (valid := (p > 0) & (p < np.inf)).all():
+                self.law_near(points_of(batch)[valid.argmin()])  # which says what is wrong
+            q = np.ones(1)
         else:
-            (a, b), (q, p) = self.atoms_near(process)[0][0]
-            mean, variance, step_variance = n * p, n * p * q, p * q * (b - a) ** 2
-        if not math.isfinite(variance):
-            return None
-        spread = 38 * math.sqrt(variance) + 460  # by Bernstein's inequality, the rest is under that
-        if 2 * spread > MOST_COUNTS * (6 if self.task.space.horizons.listed else 1):
-            raise BudgetExceededError
-        k = np.arange(max(0.0, np.floor(mean - spread)), mean + spread)
+            if self._template:
+                (a, q), (b, p) = self.atoms_over(values)
+            elif laws := self.atoms_near({name: float(x[0]) for name, x in values.items()}):
+                (a, b), (q, p) = (x[:, None] for x in laws[0][0])
+            else:
+                return None
+            variance = p * q * (b - a) ** 2
+        law = {FIRST.name: a, SECOND.name: b, self.task.draw.variance: variance, P: p, Q: q}
+        return values | law
+
+    def _windows(self, steps: Batch) -> tuple[Array, Array]:
+        """The least and the largest count whose probability floats may hold."""
+        n, mean = steps[HORIZON], steps[HORIZON] * steps[P]
+        spread = 38 * np.sqrt(mean * steps[Q]) + 460  # by Bernstein's inequality
+        most = np.inf if self.is_poisson else n
+        return np.maximum(np.floor(mean - spread), 0), np.minimum(np.ceil(mean + spread), most)
+
+    def _at_counts(self, k: Array, steps: Batch) -> Batch:
+        values = {**steps, COUNT.name: k}
+        return {name: self.evaluators(x, values) + 0 * k for name, x in self._statistics.items()}
+
+    def _distribution(self, steps: Batch, low: float, high: float) -> Distribution:
+        """On these counts, less those that are too rare for floats at every point."""
+        n, p, k = steps[HORIZON], steps[P], np.arange(low, high + 1)[:, None]
         if self.is_poisson:
-            logs = special.xlogy(k, mean) - mean - special.gammaln(k + 1)
+            logs = _times_log(k, n * p) - n * p - special.gammaln(k + 1)
         else:
-            k = k[k <= n]
-            logs = special.xlogy(k, p) + special.xlogy(n - k, q) - special.betaln(k + 1, n - k + 1)
-            logs -= math.log(n + 1)
-        k, masses = k[logs > LEAST_LOG], np.exp(logs[logs > LEAST_LOG])
-        given = {
-            FIRST.name: a,
-            SECOND.name: b,
-            COUNT.name: k,
-            self.task.draw.variance: step_variance,
-        }
-        statistics = {
-            name: self.evaluators(node, {**process, **given}) + 0 * k
-            for name, node in self._statistics.items()
-        }
-        self.work += costs.count_law(len(k))
-        return k, statistics, masses / masses.sum()
+            logs = _times_log(k, p) + _times_log(n - k, steps[Q])
+            logs -= special.betaln(k + 1, n - k + 1) + np.log(n + 1)
+        self.work += costs.count_law(len(k) * len(n), logs.size)
+        possible = (logs > LEAST_LOG) & (self.is_poisson | (k <= n))
+        k, logs, possible = (x[possible.any(axis=1)] for x in (k, logs, possible))
+        masses = np.exp(logs, where=possible, out=np.zeros(logs.shape))
+        # An integrand need have no value at a count that cannot occur, so the mode stands in.
+        k = k if possible.all() else np.where(possible, k, k[logs.argmax(axis=0), 0])
+        return k, self._at_counts(k, steps), masses / masses.sum(axis=0)
+
+    def _one_distribution(self, values: tuple[tuple[str, float], ...]) -> Distribution:
+        steps = {name: np.array([x]) for name, x in values}
+        return self._distribution(steps, *(float(x[0]) for x in self._windows(steps)))
 
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
-        if (distribution := self._distribution_at(tuple(process.items()))) is None:
+        if (steps := self._steps(batch)) is None:
             return None
-        _, statistics, masses = distribution
-        self.resources.require(0.1 * len(masses) * count * self.task.bulk)
-        found = self.mean_over(statistics, masses, batch, count)
+        low, high = self._windows(steps)
+        if not np.isfinite(high).any():
+            return None
+        if not (high - low).max() <= MOST_COUNTS * (6 if self.task.space.horizons.listed else 1):
+            raise BudgetExceededError
+        self.resources.require(0.1 * (high - low).mean() * count * self.task.bulk)
+        if all(len(x) == 1 for x in steps.values()):
+            _, statistics, masses = self._distribution_at(_key(steps))
+            found = self.mean_over(statistics, masses, batch, count)
+        else:
+            parts = []
+            for rows in _overlapping(low + np.zeros(count), high + np.zeros(count)):
+                own, law = (
+                    {k: x[rows] if len(x) > 1 else x for k, x in y.items()} for y in (batch, steps)
+                )
+                first, last = self._windows(law)
+                _, statistics, masses = self._distribution(law, first.min(), last.max())
+                parts.append(self.mean_over(statistics, masses, own, rows.stop - rows.start))
+            found = Estimate.joined(parts)
         # The log-gamma function loses digits as its argument grows.
-        return Estimate(found.terms, found.errors * (1 + process[HORIZON] / 1000), found.open_ended)
+        return Estimate(found.terms, found.errors * (1 + batch[HORIZON] / 1000), found.open_ended)
+
+    def endings(self, line: Batch) -> Endings | None:
+        """The counts."""
+        moves = any(np.ptp(line[name]) for name in self.task.law_parameters)
+        if (moves and not self._template) or (steps := self._steps(line)) is None:
+            return None
+        low, high = self._windows(steps)
+        if not (reached := high - low <= 6 * MOST_COUNTS).any():
+            return None
+
+        def statistics(k: Array, values: Batch) -> Batch:
+            law = self._steps(values) if moves else steps | values
+            assert law is not None
+            return self._at_counts(k, law)
+
+        return Endings(range(int(low[reached].min()), int(high[reached].max()) + 1), statistics)
 
     def confirm(self, point: Point, exact: ExactPoint, apparent_violation: bool) -> CaseResult:
         (laws,), values, algebra = (
@@ -183,9 +246,9 @@ class CountSum(Backend):
 
     def _window(self, point: Point) -> tuple[int, int]:
         """The counts that matter, in floats. The mode is among them."""
-        found = self._distribution_at(tuple(self.process_at(point).items()))
-        assert found is not None
-        k, statistics, masses = found
+        steps = self._steps(batch_of(point))
+        assert steps is not None
+        k, statistics, masses = self._distribution_at(_key(steps))
         matters = masses > 1e-12 * masses.max()
         for value in self.integrands({**point, **statistics}, np.ones(len(self.inequality.terms))):
             parts = np.abs(value) * masses
@@ -210,6 +273,26 @@ class CountSum(Backend):
             }
             shown.append(OutcomeRow({heading: [float(k)]}, probability, state, integrands))
         return [OutcomeList(shown, complete)] if shown else []
+
+
+def _key(steps: Batch) -> tuple[tuple[str, float], ...]:
+    return tuple((name, float(x[0])) for name, x in steps.items())
+
+
+def _times_log(k: Array, x: Array) -> Array:
+    """k log x, which is 0 where k is. It takes only one logarithm for each x."""
+    return np.asarray(k * np.maximum(np.log(x), -HUGE))
+
+
+def _overlapping(low: Array, high: Array, start: int = 0) -> Iterator[slice]:
+    """Runs of points whose windows of counts are much the same, and fit the cache together."""
+    width = high.max() - low.min() + 1
+    if len(low) == 1 or (width <= 2 * (high - low + 1).min() and width * len(low) <= IN_CACHE):
+        yield slice(start, start + len(low))
+    else:
+        half = len(low) // 2
+        yield from _overlapping(low[:half], high[:half], start)
+        yield from _overlapping(low[half:], high[half:], start + half)
 
 
 def _blocks(

@@ -13,11 +13,13 @@ import numpy as np
 from martingauge.checks.claims.backends import costs
 from martingauge.checks.claims.backends.base import (
     Backend,
+    Endings,
     ErrorSource,
     Estimate,
     Growth,
     Offer,
     batch_of,
+    points_of,
 )
 from martingauge.checks.claims.backends.dinkelbach import worst_weights
 from martingauge.checks.claims.backends.outcomes import (
@@ -40,9 +42,15 @@ from martingauge.theory.language import Name, Node
 from martingauge.theory.language.domain import ExactPoint
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import number
-from martingauge.theory.process import HORIZON, STEPS
+from martingauge.theory.process import HORIZON, STEPS, Choose, Draw, Interpreter
 from martingauge.theory.process.analysis import by_count, has_independent_draws, running_sums
-from martingauge.theory.solvers.state_graph import Outcomes, StateGraph, binomial_lattice, explore
+from martingauge.theory.solvers.state_graph import (
+    STOP,
+    Outcomes,
+    StateGraph,
+    binomial_lattice,
+    explore,
+)
 
 #: The horizon up to which policies are tried beside the main one. Their cost grows as n² or faster.
 SIDE_HORIZON = 200
@@ -53,6 +61,7 @@ IN_CACHE = 15_000  # such values that are computed in one go, so that they stay 
 EXACT_STATES, SECOND_LOOK_STATES = 400_000, 6_000
 PRUNED_FROM = 20_000  # states; in a larger graph the kernel skips those of negligible probability
 LISTED_STEPS = 40  # the longest path that is written out for a reader
+GRAPHS_ALONG = np.array([0.51, 0.2, 0.35, 0.65, 0.8])  # shares of a line, off any symmetry
 COUNT, ATOMS = Name("the count"), (Name("first atom"), Name("second atom"))
 
 
@@ -189,6 +198,69 @@ class BackwardInduction(Backend):
             for place, value in enumerate(self.integrands(values, weights)):
                 payoffs[here, place] = value
         return payoffs
+
+    def endings(self, line: Batch) -> Endings | None:
+        """The states. Where the line changes the process, each is known by a path that leads to it.
+
+        Which paths meet may change along the line too, so the paths come from several graphs.
+        """
+        task, points = self.task, points_of(line)
+        moving = {name for name in task.process_parameters if np.ptp(line[name])}
+        if moving and not (task.draw and task.policy.law and task.policy.law.template):
+            return None
+        places = len(points) * (GRAPHS_ALONG if moving and not self._by_count else GRAPHS_ALONG[:1])
+        chosen = (points[int(place)] for place in places)
+        if not (graphs := [(x, graph) for x in chosen if (graph := self.graph(x))]):
+            return None
+        first = graphs[0][1]
+        states = range(1 if task.stop else int(first.bounds[-2]), first.size)
+        if not moving:
+            return Endings(states, lambda i, _: {k: x[i] for k, x in first.statistics.items()})
+        if self._by_count is not None:
+            bounds, _, steps, counts = binomial_lattice(len(first.children))
+            states = range(1 if task.stop else int(bounds[-2]), len(steps))
+            return Endings(states, lambda i, x: self._on_the_lattice(steps[i], counts[i], x))
+        parts = []
+        for point, graph in graphs:
+            self.resources.require(graph.size * len(graph.children))
+            options, outcomes = graph.paths_to(1 if task.stop else int(graph.bounds[-2]))
+            z = self.atoms_near(point)[0][0][0]
+            atoms = abs(graph.outcomes.values[0][:, None] - z).argmin(axis=1)
+            parts.append(np.where(options == STOP, STOP, options * len(z) + atoms[outcomes]))
+        paths = np.unique(np.concatenate(parts), axis=0)
+        cost = costs.replay(paths.shape[1], len(task.state))
+        return Endings(range(len(paths)), lambda i, x: self._replayed(paths[i], x), cost)
+
+    def _on_the_lattice(self, steps: Array, counts: Array, values: Batch) -> Batch:
+        assert self._by_count is not None and self.task.draw is not None
+        (a, q), (b, p) = self.atoms_over(values)
+        law = {ATOMS[0].name: a, ATOMS[1].name: b, self.task.draw.variance: p * q * (b - a) ** 2}
+        values = {**values, **law, COUNT.name: counts, STEPS: steps}
+        return {name: self.evaluators(x, values) for name, x in self._by_count.items()}
+
+    def _replayed(self, paths: Array, values: Batch) -> Batch:
+        """The statistics after `paths[..., step]`, which hold STOP or `option * atoms + atom`."""
+        task, (z, p) = self.task, self.atoms_over(values).swapaxes(0, 1)
+        start, step = (
+            Interpreter(lines, lambda node: partial(self.evaluators, node))
+            for lines in (task.process.start, task.process.step)
+        )
+        variance = (p * (z - (p * z).sum(axis=0)) ** 2).sum(axis=0)
+
+        def resolve(move: Array, line: Draw | Choose, known: Batch) -> Batch:
+            option, atom = np.divmod(np.maximum(move, 0), len(z))
+            if isinstance(line, Draw):
+                return {line.name: z[atom, np.arange(z.shape[1])], line.variance: variance}
+            ways = [self.evaluators(each[line.name], known) for each in task.policy.options]
+            return {line.name: np.select([option == k for k in range(len(ways))], ways)}
+
+        first = start.run(values)
+        state = {name: first.get(name, np.nan) for name in task.state}
+        for move in np.moveaxis(paths, -1, 0):
+            after = step.run({**values, **state}, partial(resolve, move))
+            state = {name: np.where(move == STOP, x, after[name]) for name, x in state.items()}
+        self.work += costs.state_graph(paths.shape[-1], len(state), len(task.policy.options), 0)
+        return state
 
     def _worst_moves(self, graph: StateGraph, point: Point) -> list[Array]:
         batch, moves = batch_of(point), list[Array]()

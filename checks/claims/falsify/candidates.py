@@ -182,7 +182,7 @@ def evaluate(
         scores *= 1 - COMPLEXITY_PENALTY * np.sign(scores) * complexity
         scores[:, blind] = -np.inf
     flags = violated, blind & ~(bound > HUGE), inside & ~known
-    work = backend.work - work_before + costs.scan(len(batch), len(doubtful))
+    work = backend.work - work_before + costs.scan(len(batch), len(t), len(doubtful))
     return CandidateBatch(backend, t, batch, terms, bounded, bound, error, scores, *flags), work
 
 
@@ -194,18 +194,19 @@ def _complexity(batch: Batch) -> Array:
 
 def _estimate(backend: Backend, batch: Batch, inside: Array, doubts: list[str]) -> Estimate:
     """Ask the backend once for each process among the points. Elsewhere the terms are NaN."""
-    shared, nan_means = backend.task.process_parameters, backend.integrands.nan_means
+    shared, nan_means = backend.shared_parameters, backend.integrands.nan_means
     terms, errors = np.full((2, len(backend.inequality.terms), len(inside)), np.nan)
     open_ended = np.zeros(terms.shape, dtype=bool)
     groups: dict[tuple[float, ...], list[int]] = {}
-    keys = np.array([batch[name] for name in shared]).T.tolist()
+    keys = np.reshape([batch[name] for name in shared], (len(shared), len(inside))).T.tolist()
     for row in np.flatnonzero(inside).tolist():
         groups.setdefault(tuple(keys[row]), []).append(row)
     for key, rows in groups.items():
         process = dict(zip(shared, key, strict=True))
-        backend.require_first_choice(process)
+        group = {name: x[rows] for name, x in batch.items()}
+        backend.require_first_choice(group)
         nan_means.clear()
-        found = backend.estimate(process, {name: x[rows] for name, x in batch.items()}, len(rows))
+        found = backend.estimate(process, group, len(rows))
         if found is None:
             continue
         if nan_means and backend.on_reachable_states and np.isnan(found.terms).any():

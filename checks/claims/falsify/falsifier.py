@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from martingauge.checks.claims.backends.base import ErrorSource, enclosures
-from martingauge.checks.claims.falsify import formulations
+from martingauge.checks.claims.falsify import formulations, jumps
 from martingauge.checks.claims.falsify.candidates import (
     IN_THE_TAIL,
     OBJECTIVES,
@@ -77,6 +77,7 @@ class Falsifier:
                 early = not search.backend.costly and self._attempts[search] < ATTEMPTS
                 if search.incumbents.apparent_violations and (is_over or early):
                     yield from self._pursue(search)
+        self.gaps += (doubt for search in self.searches for doubt in search.incumbents.skipped[:1])
 
     def survey(self) -> None:
         """Search, and go on past any violation without confirming it."""
@@ -100,6 +101,8 @@ class Falsifier:
                 for lead, search in leads[:count]:
                     steps = search.polish(lead, objective, share * tuning.polish)
                     yield from ((search, False) for _ in steps)
+        if round.support and not self.resources.is_proved:
+            yield from ((search, False) for search in jumps.sweep(searches))
         yield from ((search, True) for search in sorted(searches, key=_priority, reverse=True))
 
     def _pursue(self, search: LineSearch) -> Iterator[DecidedCase]:

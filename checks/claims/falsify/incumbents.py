@@ -29,6 +29,8 @@ class Incumbents:
     missed: set[tuple[int, int]] = field(default_factory=set)
     #: Reasons to think that a side has no value somewhere.
     undefined: list[str] = field(default_factory=list)
+    #: Reasons to think that a violation lies beside a jump that was not gone through.
+    skipped: list[str] = field(default_factory=list)
     #: How many points held, and how many were unclear. The largest bound among the latter.
     tried: int = 0
     passed_over: int = 0

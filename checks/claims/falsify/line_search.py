@@ -91,9 +91,12 @@ class LineSearch:
         resources, horizons = self.backend.resources, (self.shortest, self.longest)
         resources.require(0)
         found, work = evaluate(self.backend, t, pins, horizons, self.incumbents.undefined)
-        self.spent += work
-        resources.spent += work
+        self.charge(work)
         return found
+
+    def charge(self, work: float) -> None:
+        self.spent += work
+        self.backend.resources.spent += work
 
     def line(
         self, t: Array, pins: Mapping[str, float], axis: int | None, rounds: int, budget: float
@@ -228,7 +231,7 @@ class LineSearch:
         outer = [place for place in self.outer if self.space.axes[place].interval]
         while step > LAST_STEP and self.spent < end:
             start = best
-            for t, n in self._neighbours(best, outer, step):
+            for t, n in self.neighbours(best, outer, step):
                 if self.spent < end:
                     line = t, {HORIZON: n}, self.axis, 5 if jumps else 3, budget / 8
                     best = self._better(best, objective, *line)
@@ -262,9 +265,10 @@ class LineSearch:
             best, objective, best.t, self.pins_but(best, axis), axis, rounds, budget
         )
 
-    def _neighbours(
+    def neighbours(
         self, best: Candidate, outer: list[int], step: float
     ) -> Iterator[tuple[Array, int]]:
+        """The probes of a pattern search, each with its horizon."""
         for place, sign in product(outer, (1, -1)):
             t = best.t.copy()
             t[place] = np.clip(t[place] + sign * step, 0, 1)

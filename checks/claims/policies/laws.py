@@ -41,7 +41,7 @@ def law_policies(draw: str, laws: Law | LawClass, centre: ExactPoint) -> list[La
     """`centre` is a point of the domain, which shows which ends of a class are infinite."""
     if isinstance(laws, Law):
         own, symmetric = partial(_template, laws), laws.family.symmetric
-        return [LawPolicy(own, (), len(laws.atoms), laws.name, symmetric, priority=True)]
+        return [LawPolicy(own, (), len(laws.atoms), laws.name, symmetric, True, template=laws)]
     members, typical = _Members(laws, draw), laws.substituted(centre)
     found = list(
         members.with_free_atoms(typical) if isinstance(laws, Bounded) else members.scaled()
@@ -93,7 +93,8 @@ class _Members:
 
         def policy(law: Law, *parameters: PolicyParameter, priority: bool = False) -> LawPolicy:
             own = partial(_template, law)
-            return LawPolicy(own, parameters, len(law.atoms), "discrete", laws.symmetric, priority)
+            atoms, symmetric = len(law.atoms), laws.symmetric
+            return LawPolicy(own, parameters, atoms, "discrete", symmetric, priority, template=law)
 
         low = Apply("neg", (b,)) if laws.symmetric else a
         two, three = (_finite_law(shape, a=low, b=b, q=mass) for shape in (TWO_ATOMS, THREE_ATOMS))

@@ -42,6 +42,8 @@ class LawPolicy:
     adaptive: bool = False
     optimised: bool = False
     longest: float = math.inf
+    #: The law as formulas in the parameters, if it is such, for evaluation at many points at once.
+    template: Law | None = None
 
 
 @dataclass(frozen=True)
