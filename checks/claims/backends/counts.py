@@ -121,6 +121,7 @@ class CountSum(Backend):
         n, mean = steps[HORIZON], steps[HORIZON] * steps[P]
         spread = 38 * np.sqrt(mean * steps[Q]) + 460  # by Bernstein's inequality
         most = np.inf if self.is_poisson else n
+        spread = np.where(mean + spread > mean, spread, np.inf)  # or floats cannot tell them apart
         return np.maximum(np.floor(mean - spread), 0), np.minimum(np.ceil(mean + spread), most)
 
     def _at_counts(self, k: Array, steps: Batch) -> Batch:
@@ -151,7 +152,7 @@ class CountSum(Backend):
         if (steps := self._steps(batch)) is None:
             return None
         low, high = self._windows(steps)
-        if not np.isfinite(high).any():
+        if np.isnan(high).all():
             return None
         if not (high - low).max() <= MOST_COUNTS * (6 if self.task.space.horizons.listed else 1):
             raise BudgetExceededError

@@ -255,7 +255,7 @@ class BackwardInduction(Backend):
             return {line.name: np.select([option == k for k in range(len(ways))], ways)}
 
         first = start.run(values)
-        state = {name: first.get(name, np.nan) for name in task.state}
+        state = {name: np.asarray(first.get(name, np.nan)) for name in task.state}
         for move in np.moveaxis(paths, -1, 0):
             after = step.run({**values, **state}, partial(resolve, move))
             state = {name: np.where(move == STOP, x, after[name]) for name, x in state.items()}

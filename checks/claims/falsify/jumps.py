@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,7 +26,6 @@ from martingauge.checks.claims.falsify.candidates import TIGHTNESS, Candidate, C
 from martingauge.checks.claims.falsify.line_search import FIRST_STEP, LAST_STEP, LineSearch
 from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.space import horizon_ladder, quasi_random
-from martingauge.checks.guarantees import DETECTABLE_VIOLATION
 from martingauge.theory.language import Apply, Node, names
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import COMPARISONS, walk
@@ -37,14 +37,15 @@ FIRST_PASS, FOLLOW_UP = 0.004, 0.1
 #: Coordinates along a line, close together over the middle of a range.
 GRID = np.unique([*np.linspace(0, 1, 25), *np.linspace(0.3, 0.7, 41)])
 FEWEST = 16  # jumps that a line takes, whatever they cost
+PROBES = 6  # points of a line that show what one costs
 MARGINS_FOR_A_ROOT = 300  # about as many are evaluated for each outcome
 IN_A_SCAN = 512  # points
 OTHER_VALUES = 12  # of the other parameters, through which lines run before they are refined
 IN_A_ROW = 32  # successive horizons that show how much their peaks vary
 #: Between rungs that are both under this tightness, a violation would need twice either's peak.
 FAR_FROM_TIGHT = 0.5
-#: The tightness that what is left out must be able to reach, for it to be worth more work.
-WORTH_MORE = 1.001
+#: What is left out is in doubt if it may reach this tightness. A tight claim reaches 1 itself.
+IN_DOUBT = 1.001
 
 
 def sweep(searches: Sequence[LineSearch]) -> Iterator[LineSearch]:
@@ -145,7 +146,7 @@ class Sweep:
             for n in range(low + 1, high) if max(peaks[low], peaks[high]) > FAR_FROM_TIGHT else ():
                 last = np.array(row[-IN_A_ROW:] or [0.0])
                 ceiling = max(last.max(), later) + 2 * unseen_rise(last)
-                if len(row) >= IN_A_ROW and ceiling < WORTH_MORE:
+                if len(row) >= IN_A_ROW and ceiling < IN_DOUBT:
                     return
                 if self.spare <= 0:
                     self._doubt(ceiling, f"from n = {n} on", "narrow the range of n")
@@ -178,7 +179,7 @@ class Sweep:
     def _settled(self, t: Array, pins: Point, budget: float) -> float:
         """A line's peak, with more work if what was left out may matter."""
         found, before = self.line(t, pins, budget), self.search.spent
-        if found.peak <= 1 and found.ceiling > WORTH_MORE and self.spare > 2 * budget:
+        if found.peak <= 1 and found.ceiling > IN_DOUBT and self.spare > 2 * budget:
             found = self.line(t, pins, self.spare / 2)
             self.spare -= self.search.spent - before
         place = f"at n = {pins[HORIZON]}" if pins else "in its range"
@@ -186,7 +187,7 @@ class Sweep:
         return found.peak
 
     def _doubt(self, ceiling: float, place: str, mend: str) -> None:
-        if ceiling > 1 + DETECTABLE_VIOLATION:
+        if ceiling > IN_DOUBT:
             self.search.incumbents.skipped.append(
                 f"the jumps along {self.name} are too many to go through {place}, and one of them "
                 f"may hide a violation; {mend}, or try more effort"
@@ -194,36 +195,41 @@ class Sweep:
 
     def line(self, t: Array, pins: Point, budget: float) -> Line:
         """Evaluate the claim beside the jumps on one line: all, or a sample and then the best."""
-        try:
+        with suppress(BudgetExceededError):
             places, line = self._grid(t, pins)
-            if len(places) < 2:
-                return Line()
-            grid, before = line[self.name], self.search.spent
-            tightness = partial(self._tightness, t, pins, partial(np.interp, xp=grid, fp=places))
-            probes = grid[:: math.ceil(len(grid) / 6)]
-            peak = tightness(probes[:, None]).max()
-            cost = max(self.search.spent - before - costs.scan(len(t), 0, 0), 1) / len(probes)
-            if self.space.axes[self.axis].integer:
-                count, complete = int(grid[-1] - grid[0] + 1), True
-                points = lambda chosen: grid[0] + chosen[:, None]  # noqa: E731
-            else:
-                jumps, complete = self._jumps(line, budget / 2)
-                count, cost = len(jumps), 2 * cost
-                points = lambda chosen: breakpoints.around(jumps[chosen])  # noqa: E731
-            most = max(budget / cost, FEWEST)
-            chosen = _spread(count, most if count <= most else most / 1.5)
-            if not len(chosen):
-                return Line(peak)
-            peaks = tightness(points(chosen))
-            if complete and len(chosen) == count:
-                return Line(max(peak, peaks.max()))
-            near = chosen[peaks.argmax()] + np.arange(-int(most / 6), int(most / 6) + 1)
-            peak = max(peak, tightness(points(near[(near >= 0) & (near < count)])).max())
-            beside_a_gap = np.diff(chosen, append=count) > (1 if complete else 0)
-            sample = peaks[beside_a_gap & np.isfinite(peaks)]
-            return Line(peak, sample.max(initial=-np.inf) + unseen_rise(sample))
-        except BudgetExceededError:
-            return Line()
+            if len(places) > 1:
+                grid = line[self.name]
+                return self._through(line, partial(self._tightness, t, pins, grid, places), budget)
+        return Line()
+
+    def _through(self, line: Batch, tightness: Callable[[Array], Array], budget: float) -> Line:
+        grid, before = line[self.name], self.search.spent
+        probes = grid[:: math.ceil(len(grid) / PROBES)]
+        peak = tightness(probes[:, None]).max()
+        cost = max(self.search.spent - before - costs.scan(len(line), 0, 0), 1) / len(probes)
+        if is_whole := self.space.axes[self.axis].integer:
+            jumps, count, complete = grid, int(grid[-1] - grid[0] + 1), True
+        else:
+            jumps, complete = self._jumps(line, budget / 2)
+            count, cost = len(jumps), 2 * cost
+
+        def peaks_at(chosen: Array) -> Array:
+            return tightness(
+                grid[0] + chosen[:, None] if is_whole else breakpoints.around(jumps[chosen])
+            )
+
+        if not count:
+            return Line(peak)
+        most = max(budget / cost, FEWEST)
+        peaks = peaks_at(chosen := _spread(count, most if count <= most else most * 2 / 3))
+        peak = max(peak, peaks.max())
+        if complete and len(chosen) == count:
+            return Line(peak)
+        near = chosen[peaks.argmax()] + np.arange(-int(most / 6), int(most / 6) + 1)
+        peak = max(peak, peaks_at(near[(near >= 0) & (near < count)]).max())
+        beside_a_gap = np.diff(chosen, append=count) > (1 if complete else 0)
+        sample = peaks[beside_a_gap & np.isfinite(peaks)]
+        return Line(peak, sample.max(initial=-np.inf) + unseen_rise(sample))
 
     def _grid(self, t: Array, pins: Point) -> tuple[Array, Batch]:
         """Coordinates along the line, up to the edges of the domain, and their points."""
@@ -266,14 +272,12 @@ class Sweep:
         self.backend.work += costs.margins(found.size, node.size) + endings.cost * found.size
         return found
 
-    def _tightness(
-        self, t: Array, pins: Point, coordinates: Callable[[Array], Array], points: Array
-    ) -> Array:
+    def _tightness(self, t: Array, pins: Point, grid: Array, places: Array, points: Array) -> Array:
         """The highest tightness in each row of `points`, values of the parameter or NaN."""
 
         def scan(values: Array) -> CandidateBatch:
             rows = np.tile(t, (len(values), 1))
-            rows[:, self.axis] = coordinates(values)
+            rows[:, self.axis] = np.interp(values, grid, places)
             return self.search.scan(rows, {**pins, self.name: values})
 
         scores, given = np.full(points.size, -np.inf), np.flatnonzero(np.isfinite(points))
