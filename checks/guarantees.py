@@ -10,6 +10,8 @@ from fractions import Fraction
 
 #: A case holds if a violation by this share of the bound would have been found.
 DETECTABLE_VIOLATION = 0.03
+#: A search has converged if its last refinement took under this share of the slack that is left.
+SETTLED_SHARE = 1 / 3
 #: Where draws decide, "would have been found" means with this probability.
 POWER = 0.9
 #: The probability of a false refutation: for one claim, and for a whole run of `verify`.

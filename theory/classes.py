@@ -26,17 +26,14 @@ from martingauge.theory.language.printing import text
 from martingauge.theory.laws import FAMILIES, Law, formula, law_from
 
 Atoms = list[tuple[ex.Exact, ex.Exact]]  # each value, with its probability
-#: A moment problem: a grid of atoms, functions on that grid, and a ceiling for the mean of each.
-Constraints = tuple[Array, list[Array], list[float]]
-HALF_GRID = np.linspace(0, 1, 81)[1:]
-GRID = np.concatenate([-HALF_GRID[::-1], [0], HALF_GRID])
 
 
 @dataclass(frozen=True)
 class LawClass(ABC):
     """A set of centred laws, from which one is chosen anew at each step, or once if `iid`.
 
-    Its formulas are written in its `arguments`. It exists where `requires` holds, and has only the
+    Its formulas are written in its `arguments`. Its laws lie within its `support`, and give no
+    atom beyond `reach` the probability `mass`. It exists where `requires` holds, and has only the
     constant 0 where `degenerate` does. `continuous` says when a family's law with the argument x is
     a member. `constants` are what the one-step facts may read: see `facts.constants`.
     """
@@ -49,12 +46,14 @@ class LawClass(ABC):
     name: ClassVar[str]
     arguments: ClassVar[tuple[str, ...]]
     defaults: ClassVar[Mapping[str, str]] = {}
+    support: ClassVar[tuple[str, str]] = ("-oo", "oo")
+    reach: ClassVar[str]
     requires: ClassVar[str]
     degenerate: ClassVar[str]
     degenerate_advice: ClassVar[str] = ""
     continuous: ClassVar[Mapping[str, str]] = {}
     constants: ClassVar[Mapping[str, str]]
-    #: The share by which a law must lie inside the class for `contains` to confirm it.
+    #: The share by which a law must lie inside the class for `contains` to confirm it quickly.
     margin: ClassVar[float] = 1e-4
 
     def __str__(self) -> str:
@@ -76,8 +75,12 @@ class LawClass(ABC):
         """The largest c for which c·z is a member, in floats. It may be infinite."""
 
     @abstractmethod
-    def constraints(self) -> Constraints:
-        """The class as a moment problem, in floats."""
+    def constraints(self, z: Array, count: int) -> Array:
+        """Functions, as `rows[function, atom]`, whose means a member keeps to at most 1.
+
+        Each is 0 at 0, and never negative. If the class has infinitely many, these are about
+        2·`count` of them.
+        """
 
     @abstractmethod
     def admits(self, atoms: Atoms) -> bool:
@@ -137,6 +140,8 @@ class Bounded(LawClass):
     name = "bounded"
     arguments = ("lo", "hi", "variance")
     defaults: ClassVar = {"variance": "oo"}
+    support = ("lo", "hi")
+    reach = "sqrt(variance/mass)"
     requires = "lo <= 0 <= hi and variance >= 0"
     degenerate = "lo == 0 or hi == 0 or variance == 0"
     degenerate_advice = " For values in [0, 1] of mean p, write bounded(-p, 1 - p)."
@@ -161,14 +166,9 @@ class Bounded(LawClass):
         ends = self.value("lo") / z.min(), self.value("hi") / z.max()
         return float(min(*ends, np.sqrt(self.value("variance") / (probabilities @ z**2))))
 
-    def constraints(self) -> Constraints:
+    def constraints(self, z: Array, count: int) -> Array:
         variance = self.value("variance")
-        sizes = [x for x in map(self.value, ("-lo", "hi", "sqrt(variance)")) if x < math.inf]
-        far = 20 * max(sizes, default=1.0)  # stands in for an infinite end
-        low, high = (min(self.value(end), far) for end in ("-lo", "hi"))
-        low, high = (min(low, high),) * 2 if self.symmetric else (low, high)
-        z = GRID * np.where(GRID < 0, low, high)
-        return (z, [z**2], [variance]) if variance < math.inf else (z, [], [])
+        return np.asarray(z[None] ** 2 / variance)[: int(variance < math.inf)]
 
     def admits(self, atoms: Atoms) -> bool:
         outside, variance = self._mean("z < lo or z > hi", atoms), self._mean("z**2", atoms)
@@ -181,6 +181,7 @@ class SubGaussian(LawClass):
     name = "subgaussian"
     arguments = ("sigma",)
     defaults: ClassVar = {"sigma": "1"}
+    reach = "sigma*sqrt(max(1, 2*log(1/mass)))"
     requires = "0 <= sigma < oo"
     degenerate = "sigma == 0"
     continuous: ClassVar = {"normal": "x <= sigma", "uniform": "x**2/3 <= sigma**2"}
@@ -195,10 +196,18 @@ class SubGaussian(LawClass):
         proxy = max(probabilities @ z**2, *(2 * log_mgf / theta**2))
         return self.value("sigma") / float(np.sqrt(proxy))
 
-    def constraints(self) -> Constraints:
-        sigma, theta = self.value("sigma"), _both_signs(0.1, 9, 30)
-        z = 7 * sigma * GRID
-        return z, [z**2, *np.exp(np.outer(theta, z / sigma))], [sigma**2, *np.exp(theta**2 / 2)]
+    def constraints(self, z: Array, count: int) -> Array:
+        """The variance, and the generating function less its tangent at 0.
+
+        The tilt that limits a far atom is that atom's own size, so such atoms bring their tilts.
+        """
+        z = z / self.value("sigma")
+        near = 2 * np.sinh(np.linspace(0, np.arcsinh(min(np.abs(z).max(), 8) / 2), count + 1)[1:])
+        sizes = np.union1d(near, np.rint(z[z > 8] * count / 8) * 8 / count)
+        theta = (sizes if self.symmetric else np.concatenate([-sizes, sizes]))[:, None]
+        x, ceilings = theta * z, theta**2 / 2
+        excess = np.exp(x - ceilings) - (1 + x) * np.exp(-ceilings)
+        return np.vstack([z**2, np.maximum(excess, 0.0) / -np.expm1(-ceilings)])
 
     def admits(self, atoms: Atoms) -> bool:
         half_range = (max(z for z, _ in atoms) - min(z for z, _ in atoms)) / 2  # Hoeffding's lemma
@@ -211,6 +220,7 @@ class ExponentialMoment(LawClass):
 
     name = "moment"
     arguments = ("alpha", "mu", "gamma")
+    reach = "(log(1 + (gamma - 1)/mass)/mu)**(1/alpha)"
     requires = "0 < alpha < oo and 0 < mu < oo and 1 <= gamma < oo"
     degenerate = "gamma == 1"
     continuous: ClassVar = {
@@ -233,9 +243,9 @@ class ExponentialMoment(LawClass):
         size = brentq(lambda c: probabilities @ np.expm1(c * powers) - room, 0, most, xtol=1e-300)
         return float(np.divide(size, self.value("mu")) ** (1 / self.value("alpha")))
 
-    def constraints(self) -> Constraints:
-        z = self.value("(25/mu)**(1/alpha)") * GRID  # out to atoms that bear a mass of exp(-25)
-        return z, [np.exp(self.value("mu") * abs(z) ** self.value("alpha"))], [self.value("gamma")]
+    def constraints(self, z: Array, count: int) -> Array:
+        powers = self.value("mu") * np.abs(z[None]) ** self.value("alpha")
+        return np.asarray(np.expm1(powers) / self.value("gamma - 1"))
 
     def admits(self, atoms: Atoms) -> bool:
         return self._at_most(self._mean("exp(mu*abs(z)**alpha)", atoms), "gamma")

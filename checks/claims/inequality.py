@@ -177,6 +177,11 @@ class Inequality:
         """The gradient before any term is known."""
         return self.weights(batch, np.full((len(self.terms), count), 0.5))
 
+    def level(self, point: Mapping[str, float]) -> float:
+        """The size of probability that matters to the claim."""
+        bounded, bound = self.sides(point, np.zeros((len(self.terms), 1)))
+        return float(np.clip(np.nan_to_num(abs(bound[0] - bounded[0])) or 1e-9, TINY, 0.1))
+
     def exact_sides(self, point: Mapping[str, ex.Exact], terms: Sequence[ex.Exact]) -> Sides:
         values = self.filled(point, terms)
         parts = dict.fromkeys((self.left, self.right, self.bounded, self.bound))

@@ -12,7 +12,7 @@ from martingauge.checks.verdict import Method
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.domain import ExactPoint
 from martingauge.theory.language.floats import Array
-from martingauge.theory.solvers.rule import Rule
+from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,22 @@ class StoppingStates:
     values: Array
 
 
-Detail = OutcomeList | StoppingStates | Rule
+@dataclass(frozen=True)
+class PolicyRows:
+    """The states in which a policy goes on, with the chance of each and what it does there.
+
+    It takes the scale, and a law with the `atoms[state, atom]` whose `probabilities` are positive.
+    """
+
+    times: Array
+    statistics: Mapping[str, Array]
+    chances: Array
+    scales: Array
+    atoms: Array
+    probabilities: Array
+
+
+Detail = OutcomeList | StoppingStates | PolicyRows | Rule | GridPolicy
 
 
 @dataclass(frozen=True)

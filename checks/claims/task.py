@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from martingauge.checks.claims.inequality import Inequality
+from martingauge.checks.claims.policies.choices import allows_every_size
 from martingauge.checks.claims.policies.policy import Policy
 from martingauge.checks.claims.space import SearchSpace
 from martingauge.theory.language import Node, names
@@ -105,6 +106,20 @@ class Task:
         """Whether the integrands read only a martingale transform's statistics of these roles."""
         transform = self.transform
         return transform is not None and transform.roles_of(self.inequality.statistics) <= {*roles}
+
+    def keeps_only(self, *roles: Role) -> bool:
+        """The same for the whole state, which includes what the stop and the choice read."""
+        return self.transform is not None and self.transform.roles_of(self.state) <= {*roles}
+
+    @property
+    def reads_the_draw(self) -> bool:
+        """Whether the state may tell a draw from its negative under the negative scale."""
+        return self.transform is None or bool(self.transform.roles_of(self.state) & {None, "last"})
+
+    @property
+    def scales_are_unbounded(self) -> bool:
+        """Whether there is a choice, and each may have every positive size."""
+        return bool(self.source.choices) and all(map(allows_every_size, self.source.choices))
 
     @cached_property
     def own_statistics(self) -> tuple[str, ...]:

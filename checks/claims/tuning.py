@@ -33,6 +33,10 @@ class Tuning:
     insistent_paths: float
     #: The longest horizon of a range that is left to draws. Longer paths are too few to show much.
     longest_drawn: int
+    #: The longest horizon of a range at which a policy is optimised while parameters are searched,
+    #: and the work of the finest resolution at which that is done.
+    longest_optimised: int
+    refining: float
     #: Exact steps for a proof by enumeration, and the factor on the prover's default limit.
     proof_steps: float
     prover_factor: float
@@ -52,6 +56,8 @@ TUNINGS: Mapping[Effort, Tuning] = {
         drawn_steps=6e7,
         insistent_paths=6e6,
         longest_drawn=500,
+        longest_optimised=16,
+        refining=5e5,
         proof_steps=7.5e4,
         prover_factor=0.3,
         scenario_paths=Sizes(2_000, 4_000, 512_000),
@@ -67,6 +73,8 @@ TUNINGS: Mapping[Effort, Tuning] = {
         drawn_steps=2e8,
         insistent_paths=2e7,
         longest_drawn=100_000,
+        longest_optimised=32,
+        refining=2e6,
         proof_steps=2.5e5,
         prover_factor=1,
         scenario_paths=Sizes(4_000, 16_000, 1_024_000),
@@ -82,6 +90,8 @@ TUNINGS: Mapping[Effort, Tuning] = {
         drawn_steps=1.2e9,
         insistent_paths=1.2e8,
         longest_drawn=100_000,
+        longest_optimised=200,
+        refining=1.2e7,
         proof_steps=1.5e6,
         prover_factor=10,
         scenario_paths=Sizes(16_000, 256_000, 16_384_000),
@@ -89,8 +99,22 @@ TUNINGS: Mapping[Effort, Tuning] = {
 }
 #: A proved claim is searched only for its tightness. More effort buys a nearer worst case.
 AFTER_A_PROOF: Mapping[Effort, Tuning] = {
-    "quick": replace(TUNINGS["quick"], explore=1.5e5, polish=3e4, second_looks=0),
-    "standard": replace(TUNINGS["standard"], explore=5e5, polish=6e4, second_looks=0),
+    "quick": replace(
+        TUNINGS["quick"],
+        explore=1.5e5,
+        polish=3e4,
+        second_looks=0,
+        longest_optimised=0,
+        refining=1e5,
+    ),
+    "standard": replace(
+        TUNINGS["standard"],
+        explore=5e5,
+        polish=6e4,
+        second_looks=0,
+        longest_optimised=0,
+        refining=1e5,
+    ),
     "thorough": replace(TUNINGS["standard"], second_looks=0),
 }
 #: Work to simplify one case. A witness should read as well at every effort.

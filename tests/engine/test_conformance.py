@@ -14,6 +14,7 @@ from scipy import stats
 
 import martingauge as mg
 from martingauge.checks.claims.backends.base import ErrorSource, exactly
+from martingauge.checks.claims.backends.control.bold_play import BoldPlay
 from martingauge.checks.claims.engine import normal_form
 from martingauge.checks.claims.falsify import formulations, scheduler
 from martingauge.checks.claims.resources import Resources
@@ -24,6 +25,7 @@ from martingauge.sim.executor import Executor
 REFUTING = scheduler.refuting_backends()
 BACKENDS = [
     *scheduler.rigorous_backends(),
+    *scheduler.optimising_backends(),
     *scheduler.numerical_backends(),
     *scheduler.sampling_backends(),
     *REFUTING,
@@ -95,6 +97,8 @@ PROBLEMS = [
     Problem("P(M >= 1)", "normal", 3, stats.norm.sf(1 / math.hypot(1, 1 / 2, 1 / 3)), "1/(1 + T)"),
     Problem("P(M >= 4)", "normal", 12, normal_passage(4, 12), stop="any"),
     Problem("P(M >= 0.5)", "bounded(-1, 1)", 1, 2 / 3),  # Markov's inequality for M + 1 is sharp
+    Problem("P(M >= 1.5)", "bounded(-1, 1)", 2, 1 / 3),  # a step of 1, and then that
+    Problem("P(M >= 1 + W)", "bounded(-oo, oo)", 1, 1 / 5, stop="any"),  # by -1/2 and 2
     Problem("P(M >= 1 + V/2)", "normal", 10**6, math.exp(-1), "any", "any"),  # Ville's too
 ]
 
@@ -110,10 +114,13 @@ def backend_for(kind, problem):
         Task(inequality, inequality.statement.processes[0]),
         Resources(Context(Executor()), "c"),
     )
-    for each in (*formulations.all_policies(task, {}), *formulations.main_policies(task, {})):
-        law = each.policy.law
-        is_whole = not each.policy.parameters and not law.adaptive
-        offer = is_whole and kind.offer(each, resources.tuning)
+    families = (
+        formulations.optimised_policies,
+        formulations.all_policies,
+        formulations.main_policies,
+    )
+    for each in (each for family in families for each in family(task, {})):
+        offer = not each.policy.parameters and kind.offer(each, resources.tuning)
         if offer and offer.shortest <= problem.n <= offer.longest:
             return kind(each, resources)
     return None
@@ -146,6 +153,9 @@ def test_a_backend_conforms(kind, problem):
     assert found.terms == again.terms and backend.work > 0
     # An error from draws is 2.5 standard errors.
     room = found.errors[0, 0] * (2 if kind.error_source is ErrorSource.SAMPLING else 1)
+    if kind is BoldPlay:  # its error is that of its policy's value, which is a lower limit
+        assert found.terms[0, 0] <= problem.truth + room
+        room = 0.005 * problem.truth
     assert abs(found.terms[0, 0] - problem.truth) <= room < 0.4 * problem.truth
     assert outcome(0.9) == "violated"
     assert outcome(1 + 1e-12) != "violated"  # the true value is known only in floats

@@ -53,7 +53,7 @@ TAIL, DRAWDOWN = "P(M >= 3) <= 1", "P(Mmax - M >= 3) <= 1"
             {"n": "1..30", "stop": "any"},
             "Quadrature Quadrature FixedScaleGrid",
         ),
-        # Free scales: optimised on the lattice, picked from menus, or simulated by rules.
+        # Free scales: optimised on the lattice or state by state, or tried as fixed sequences.
         (
             "P(M >= 1 + V) <= 1",
             "normal",
@@ -64,7 +64,7 @@ TAIL, DRAWDOWN = "P(M >= 3) <= 1", "P(Mmax - M >= 3) <= 1"
             TAIL,
             "rademacher",
             {"n": "1..8", "scale": "[1, 2]"},
-            "CountSum" + 5 * " BackwardInduction",
+            "CountSum OptimalControl",
         ),
         (
             TAIL,
@@ -72,16 +72,14 @@ TAIL, DRAWDOWN = "P(M >= 3) <= 1", "P(Mmax - M >= 3) <= 1"
             {"n": "1..300", "scale": "fixed"},
             "CountSum" + 3 * " BackwardInduction",
         ),
-        (TAIL, "normal", {"n": "1..30", "scale": "[1, 2]"}, "Quadrature" + 3 * " MonteCarlo"),
-        # A class has laws of two and three atoms, a uniform one, and the linear programme's.
+        (TAIL, "normal", {"n": "1..30", "scale": "[1, 2]"}, "Quadrature OptimalControl"),
+        # A class has laws of two and three atoms, a uniform one, and for one step the best.
         (
             TAIL,
             "iid(bounded(-1, 1))",
             {"n": "1..30"},
-            "CountSum BackwardInduction Quadrature MomentLP",
+            "CountSum BackwardInduction Quadrature OptimalControl",
         ),
-        # The programme is linear in the law, which the variance in W is not.
-        ("E(W) <= 9", "iid(bounded(-1, 1))", {"n": 1}, "CountSum BackwardInduction Quadrature"),
         # A tail that one tilt for each path does not reach gets one for each step, if it has any.
         ("P(last >= 6) <= 1e-7", "normal", {"n": 10}, "MonteCarlo AdaptiveImportanceSampling"),
         ("P(last >= 60) <= 1e-7", "student(9)", {"n": 10}, "MonteCarlo"),
@@ -104,8 +102,10 @@ def test_a_stopping_problem_goes_on_where_the_claim_as_written_ends(
     claim, text, noise, given, formulation
 ):
     searches = plan(claim(text, noise, n="1..1000", **given))
+    searches = [x for x in searches if not x.backend.costly]
     (stopping,) = (x for x in searches if x.task.formulation.name == formulation)
-    assert stopping.shortest - 1 in {x.incumbents.longest for x in searches if x is not stopping}
+    reached = {x.incumbents.longest for x in searches if x is not stopping}
+    assert stopping.shortest - 1 in (reached if formulation == "PEAK" else {0})  # none stood still
 
 
 @pytest.mark.parametrize(

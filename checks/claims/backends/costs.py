@@ -63,8 +63,18 @@ def weights_of_a_sum(horizon: float) -> float:
     return 100 * horizon
 
 
-def linear_programme(constraints: int) -> float:
-    return 4000 + 100 * constraints
+def control_step(statistics: int, constraints: int | None) -> float:
+    """One step of all three passes. `constraints` are the moment problem's, if there is one."""
+    return 350 + 200 * statistics + (0 if constraints is None else 500 + 60 * constraints)
+
+
+def control_node(options: int, atoms: int, axes: int, constraints: int | None) -> float:
+    pivots = 0 if constraints is None else 1 + 0.015 * atoms + 0.04 * constraints**2
+    return options * (atoms * (0.06 if axes < 2 else 0.012 * 2**axes) + pivots)
+
+
+def bold_play(horizon: int, policies: int) -> float:
+    return horizon * (500 + 2 * policies)
 
 
 def lattice_pass(cells: int, samples: int, size: int, columns: int) -> float:

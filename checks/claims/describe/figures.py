@@ -29,7 +29,7 @@ def detail_exhibits(inequality: Inequality, details: Sequence[Detail]) -> Iterat
             yield _outcome_table(inequality, detail)
         elif isinstance(detail, StoppingStates):
             yield from _stopping_plot(detail)
-        else:
+        elif isinstance(detail, Rule):
             yield from _boundary_plot(detail)
 
 

@@ -18,11 +18,13 @@ from martingauge.checks.claims.backends.base import ErrorSource, points_of
 from martingauge.checks.claims.falsify.candidates import TIGHTNESS, Candidate
 from martingauge.checks.claims.falsify.falsifier import DecidedCase, Falsifier
 from martingauge.checks.claims.falsify.line_search import LineSearch
+from martingauge.checks.claims.falsify.second_look import is_optimised
 from martingauge.checks.claims.inequality import TINY, Inequality
 from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.space import SearchSpace
 from martingauge.checks.claims.tuning import SURE_REACH
-from martingauge.checks.guarantees import DECADES
+from martingauge.checks.guarantees import DECADES, DETECTABLE_VIOLATION
+from martingauge.theory.classes import LawClass
 from martingauge.theory.language import names
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
@@ -48,6 +50,7 @@ def _doubts(falsifier: Falsifier, process: Process) -> Iterator[str]:
         yield "a choice may see a draw of the same step, and no policy that was tried does"
     if any(search.backend.mixture_violates for search in falsifier.of(process)):
         yield "the claim is not affine in its terms, and a mixture of two policies breaks it"
+    yield _unoptimised(falsifier, process)
     _, most, listed = falsifier.space.horizons
     followed = False
     for doubt in _in_the_limit(falsifier, process) if most == math.inf else ():
@@ -59,6 +62,34 @@ def _doubts(falsifier: Falsifier, process: Process) -> Iterator[str]:
         yield from _unreached_horizons(falsifier, process)
     yield _unreached_bounds(falsifier, process)
     yield from _unreached_ends(falsifier, process)
+
+
+def _unoptimised(falsifier: Falsifier, process: Process) -> str:
+    """An adversary who picks from the past must have been optimised, and not only tried out.
+
+    Past the horizons at which it was, it is taken to gain as much as at the last of them.
+    """
+    picks = any(isinstance(x.laws, LawClass) and not x.laws.iid for x in process.draws)
+    if not picks and not any(x.predictable and not x.options for x in process.choices):
+        return ""
+    simple: dict[int, float] = {}
+    optimised: dict[int, float] = {}
+    for search in falsifier.of(process):
+        scores = optimised if is_optimised(search) else simple
+        for n, candidate in _by_horizon(falsifier, search).items():
+            scores[n] = max(candidate.scores[TIGHTNESS], scores.get(n, -math.inf))
+    reach = max(optimised, default=0)
+    if not (beyond := [n for n in simple if n > reach]):
+        return ""
+    before = max((x for n, x in simple.items() if n <= reach), default=0.0)
+    gain = max(optimised.values(), default=0.0) / before if before > 0 else 1.0
+    if reach > 1 and gain * max(simple[n] for n in beyond) <= 1 + DETECTABLE_VIOLATION:
+        return ""
+    place = f"past n = {reach:,}" if reach else f"at n = {min(beyond):,}"
+    return (
+        f"{place} the adversary's policy could not be optimised, and one that was not tried may "
+        "break the claim; try a smaller n, or more effort"
+    )
 
 
 def unsampled(space: SearchSpace, count: int = SAMPLE) -> list[str]:

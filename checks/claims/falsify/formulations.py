@@ -1,17 +1,19 @@
 """The tasks for a claim: its policies, and the equivalent forms that reach longer horizons."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, product
 from typing import TypeVar
 
-from martingauge.checks.claims.policies.choices import ChoiceRules, allows_every_size
+from martingauge.checks.claims.policies.choices import ChoiceRules
 from martingauge.checks.claims.policies.laws import law_policies
 from martingauge.checks.claims.policies.policy import ChoicePolicy, LawPolicy, Policy
 from martingauge.checks.claims.task import Formulation, Task
 from martingauge.theory.classes import LawClass
 from martingauge.theory.language import Apply, Name, Node, names, substitute
-from martingauge.theory.language.domain import ExactPoint
+from martingauge.theory.language import exact as ex
+from martingauge.theory.language.domain import ExactPoint, Interval
 from martingauge.theory.language.tree import number, operations
 from martingauge.theory.laws import Law, formula
 
@@ -52,10 +54,8 @@ def _priority_laws(task: Task, centre: ExactPoint) -> Iterator[dict[str, LawPoli
 
 def _rules(task: Task, laws: Mapping[str, LawPolicy]) -> dict[str, ChoiceRules]:
     """Under a symmetric law the sign of a scale makes no difference, unless the draw is read."""
-    transform = task.transform
-    roles = transform.roles_of(task.state) if transform else {None}
-    signed = bool(roles & {None, "last"}) or not all(law.symmetric for law in laws.values())
-    return {x.name: ChoiceRules(x, transform, signed) for x in task.source.choices}
+    signed = task.reads_the_draw or not all(law.symmetric for law in laws.values())
+    return {x.name: ChoiceRules(x, task.transform, signed) for x in task.source.choices}
 
 
 def _exact_choices(task: Task, laws: Mapping[str, LawPolicy]) -> Iterator[dict[str, ChoicePolicy]]:
@@ -66,16 +66,35 @@ def all_policies(task: Task, centre: ExactPoint) -> Iterator[Task]:
     """Each law with the plain choices. The richer choices go only with the likelier laws."""
     for laws in _laws(task, centre):
         likely = all(law.priority or law.atoms == 2 for law in laws.values())
-        optimised = any(law.optimised for law in laws.values())
-        for choices in islice(_exact_choices(task, laws), 1 if optimised else None):
+        for choices in _exact_choices(task, laws):
             if likely or all(choice.plain for choice in choices.values()):
                 yield replace(task, policy=Policy(laws, choices))
+
+
+def optimised_policies(task: Task, centre: ExactPoint) -> Iterator[Task]:
+    """All that the adversary may pick from the past, left to a backend that optimises it.
+
+    One law for all steps is a law for each step only where there is one step. Past that, such a
+    class has its likeliest laws.
+    """
+    draw, process = task.draw, task.source
+    if draw is None:
+        return
+    free = {x.name: ChoicePolicy() for x in process.choices if x.predictable and not x.options}
+    all_laws = [x for x in _laws(task, centre) if free and all(law.priority for law in x.values())]
+    if isinstance(laws := draw.laws, LawClass):
+        longest = 1 if laws.iid else math.inf
+        whole = LawPolicy(symmetric=laws.symmetric, priority=True, optimised=True, longest=longest)
+        finite = [x for x in all_laws if laws.iid and x[draw.name].atoms]
+        all_laws = [{draw.name: whole}, *finite]
+    for each in all_laws:
+        yield replace(task, policy=Policy(each, next(_exact_choices(task, each)) | free))
 
 
 def main_policies(task: Task, centre: ExactPoint) -> Iterator[Task]:
     """The likeliest laws: with every size of scale where that is allowed, and with a plain one."""
     for laws in _priority_laws(task, centre):
-        if task.source.choices and all(map(allows_every_size, task.source.choices)):
+        if task.scales_are_unbounded:
             yield replace(
                 task, policy=Policy(laws, {x.name: ChoicePolicy() for x in task.source.choices})
             )
@@ -109,12 +128,20 @@ def as_stopping_problem(task: Task) -> Task:
             )
     laws, scale = transform.draw.laws, transform.scale
     within = scale.within if scale and not scale.options else None
-    by_scale = within is not None and within.low == number(0) and not within.low_open
+    by_scale = (
+        within is not None and scale is not None and scale.predictable and _holds_zero(within)
+    )
     by_law = isinstance(laws, LawClass) and not laws.iid
     frozen = (by_scale and task.has_only("M", "V", "Q", "W", "Mmax", "Mabs")) or (
         by_law and task.has_only("M", "Q", "W", "Mmax", "Mabs")
     )
     return replace(task, formulation=Formulation.IDLING) if frozen and not task.may_stop else task
+
+
+def _holds_zero(interval: Interval) -> bool:
+    return all(
+        not names(x) and ex.surely(ex.EXACT.evaluate(x, {})) for x in interval.conditions(number(0))
+    )
 
 
 def _passes_a_level(event: Node, peak: str, holds: bool = True) -> bool:

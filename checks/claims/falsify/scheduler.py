@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from martingauge.checks.claims.backends.base import Backend, ErrorSource, exactly
+from martingauge.checks.claims.backends.control.bold_play import BoldPlay
+from martingauge.checks.claims.backends.control.optimal import OptimalControl
 from martingauge.checks.claims.backends.counts import CountSum
 from martingauge.checks.claims.backends.induction import BackwardInduction
-from martingauge.checks.claims.backends.moment_lp import MomentLP
 from martingauge.checks.claims.backends.quadrature import Quadrature
 from martingauge.checks.claims.falsify import formulations
 from martingauge.checks.claims.falsify.line_search import LineSearch
@@ -25,6 +26,7 @@ from martingauge.checks.claims.task import Formulation, Task
 from martingauge.checks.claims.tuning import LONGEST_HORIZON
 from martingauge.checks.guarantees import DECADES
 from martingauge.theory.language.domain import ExactPoint
+from martingauge.theory.process import Process
 
 Backends = Sequence[type[Backend]]
 #: Steps over which choices were optimised exactly, from which simulated rules add nothing.
@@ -33,7 +35,12 @@ ENOUGH_ADAPTED = 30
 
 def rigorous_backends() -> Backends:
     """Those whose cases exact or ball arithmetic can confirm."""
-    return CountSum, Quadrature, MomentLP, BackwardInduction
+    return CountSum, Quadrature, BackwardInduction
+
+
+def optimising_backends() -> Backends:
+    """Those that find the adversary's laws and choices themselves, state by state."""
+    return BoldPlay, OptimalControl
 
 
 def numerical_backends() -> Backends:
@@ -57,7 +64,7 @@ def refuting_backends() -> Backends:
 
 @dataclass(frozen=True)
 class Round:
-    """Some tasks, and the backends that are asked to do them from the horizon `shortest` on.
+    """Some tasks, and the backends that are asked to do them from `shortest` to `longest`.
 
     A round that does not give `support` can only refute a claim.
     """
@@ -66,6 +73,7 @@ class Round:
     backends: Callable[[], Backends]
     support: bool = True
     shortest: int = 1
+    longest: float = math.inf
 
 
 class Scheduler:
@@ -82,6 +90,8 @@ class Scheduler:
             Round(self._at_the_horizon, lambda: (Quadrature,), support=False, shortest=2),
             Round(self._every_policy, rigorous_backends),
             Round(self._stopping_problems, rigorous_backends),
+            Round(self._optimised_policies, lambda: (BoldPlay,)),
+            Round(self._optimised_policies, lambda: (OptimalControl,), longest=self._explored),
             Round(self._main_policies, numerical_backends),
             Round(self._simulated_policies, sampling_backends),
             Round(self._missed_tails, refuting_backends, support=False),
@@ -93,21 +103,43 @@ class Scheduler:
         for task in round.tasks():
             first = self._first_open(task)
             if first is not None and not any(_optimises_over(x.task, task) for x in searches):
-                searches += self.assigned(task, round.backends(), max(first, round.shortest))
+                first = max(first, round.shortest)
+                searches += self.assigned(task, round.backends(), first, round.longest)
         self.searches += searches if round.support else []
         return searches
 
-    def assigned(self, task: Task, backends: Backends, first: float) -> Iterator[LineSearch]:
+    def assigned(
+        self, task: Task, backends: Backends, first: float, last: float = math.inf
+    ) -> Iterator[LineSearch]:
         """Searches from the horizon `first` on: the cheapest offer's, and any that go further."""
         least, most, listed = self.space.horizons
         offers = ((x.offer(task, self.resources.tuning), x) for x in backends)
         for offer, backend in sorted(((o, x) for o, x in offers if o), key=lambda x: x[0].cost):
-            shortest, longest = max(first, offer.shortest), min(offer.longest, most)
+            shortest, longest = max(first, offer.shortest), min(offer.longest, most, last)
             if any(shortest <= n <= longest for n in listed or (max(shortest, least),)):
-                yield LineSearch(backend(task, self.resources), int(shortest), offer.longest)
+                yield LineSearch(
+                    backend(task, self.resources), int(shortest), min(offer.longest, last)
+                )
                 first = longest + 1
             if first > most or first == math.inf:
                 return
+
+    def optimising(self, process: Process, n: int) -> list[LineSearch]:
+        """Searches that optimise the process's policy at one horizon, if that is within reach."""
+        tasks = (task for task in self._optimised_policies() if task.source is process)
+        found = [x for task in tasks for x in self.assigned(task, [OptimalControl], n, n)]
+        self.searches += found
+        return found
+
+    @property
+    def _explored(self) -> float:
+        """The longest horizon at which parameters are searched under an optimised policy.
+
+        With no real parameter there are few points, and with a list few horizons.
+        """
+        longest = self.resources.tuning.longest_optimised
+        few = self.space.horizons.listed or not any(axis.is_real for axis in self.space.axes)
+        return math.inf if few and longest else longest
 
     @cached_property
     def centre(self) -> ExactPoint:
@@ -128,6 +160,10 @@ class Scheduler:
             finite = all(law.atoms for law in task.policy.draws.values())
             if finite and task.formulation is not Formulation.AS_WRITTEN:
                 yield task
+
+    def _optimised_policies(self) -> Iterator[Task]:
+        for task in map(formulations.as_stopping_problem, self.as_written):
+            yield from formulations.optimised_policies(task, self.centre)
 
     def _main_policies(self) -> Iterator[Task]:
         for task in self.as_written:
@@ -164,7 +200,7 @@ class Scheduler:
             and search.backend.error_source is not ErrorSource.SAMPLING
         ]
         main = [search for search in alike if search.task.policy.priority]
-        if task.policy.optimises_choices:
+        if task.policy.optimises_choices or task.policy.picks_laws:
             return 1
         if (
             task.formulation is Formulation.IDLING

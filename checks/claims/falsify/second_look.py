@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -13,6 +15,7 @@ from martingauge.checks.claims.falsify.falsifier import DecidedCase, Falsifier
 from martingauge.checks.claims.falsify.line_search import LineSearch
 from martingauge.checks.claims.falsify.shrink import shrink
 from martingauge.checks.claims.inequality import TINY
+from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.tuning import SHRINK_WORK, SURE_REACH
 from martingauge.theory.language.domain import point_text
 from martingauge.theory.language.tree import number
@@ -21,6 +24,7 @@ from martingauge.theory.process import Process
 Lead = tuple[LineSearch, Candidate]
 FAR_FROM_TIGHT = 0.25  # a costly backend's error is never so large that this could be a violation
 CHEAP_LOOK = 0.3  # what a rigorous second look counts for, beside a costly one
+ALL_BUT_TIGHT = 0.98  # no policy can add much to this tightness of a proved claim
 SCORE_KEPT = 0.996  # the share of its score that a close case keeps when it is made simpler
 UNREACHED = (
     "no method reaches this case within its limits; try a smaller n, numbers of a more ordinary "
@@ -31,7 +35,8 @@ UNREACHED = (
 def look_again(falsifier: Falsifier, process: Process) -> Iterator[DecidedCase]:
     """Decide each search's closest case by a second means, for as long as the looks last."""
     looks, seen = falsifier.resources.tuning.second_looks, set()
-    for (search, candidate), objective in _leads(falsifier, process):
+    _optimise_the_leads(falsifier, process)
+    for (search, candidate), objective in _leads(falsifier, falsifier.of(process)):
         if (key := (search, *candidate.point.values())) in seen:
             continue
         seen.add(key)
@@ -41,7 +46,7 @@ def look_again(falsifier: Falsifier, process: Process) -> Iterator[DecidedCase]:
             not all(backend.inequality.events) and backend.error_source is not ErrorSource.ROUNDING
         )
         close = backend.costly and candidate.scores[TIGHTNESS] > FAR_FROM_TIGHT
-        worth_it = is_main or may_hide or close
+        worth_it = is_main or may_hide or close or is_optimised(search)
         if (worth_it and looks > 0) or not backend.costly:
             candidate = _simplified(search, candidate, objective)
         case = falsifier.confirm(search, candidate, False) if worth_it and looks > 0 else None
@@ -69,15 +74,48 @@ def closest_cases(falsifier: Falsifier, process: Process) -> Iterator[DecidedCas
 
     The best of all gets a second look if that is cheap, or if its error reaches the bound.
     """
-    for (search, candidate), objective in dict(reversed(_leads(falsifier, process))).items():
+    _optimise_the_leads(falsifier, process, ALL_BUT_TIGHT)
+    for (search, candidate), objective in dict(
+        reversed(_leads(falsifier, falsifier.of(process)))
+    ).items():
         simple = candidate if search.backend.costly else _simplified(search, candidate, objective)
         falsifier.resources.renew()
         case = None
-        if objective is not None and not (search.backend.costly and simple.held):
+        settled = objective is None or (search.backend.costly and simple.held)
+        if is_optimised(search) or not settled:
             case = falsifier.confirm(search, simple, False)
             yield from filter(None, [case])
         if case is None or not case.held:
             yield from filter(None, [falsifier.as_estimated(search, simple)])
+
+
+def is_optimised(search: LineSearch) -> bool:
+    """Whether it optimises over all laws or all choices, ever more finely when it confirms."""
+    policy = search.task.policy
+    return search.backend.costly and (policy.picks_laws or policy.optimises_choices)
+
+
+def _optimise_the_leads(falsifier: Falsifier, process: Process, under: float = math.inf) -> None:
+    """Where a policy of a simple kind came closest, see what the best policy does.
+
+    That is left out where the tightness is not `under` some limit.
+    """
+    simple = [search for search in falsifier.of(process) if not is_optimised(search)]
+    points = {
+        tuple(candidate.point[name] for name in falsifier.space.names): candidate
+        for (_, candidate), objective in _leads(falsifier, simple)
+        if objective is not None and candidate.scores[TIGHTNESS] < under
+    }
+    for values, lead in points.items():
+        pins = dict(zip(falsifier.space.names, values, strict=True))
+        seen = (
+            x for s in falsifier.of(process) if is_optimised(s) for x in s.incumbents.best.values()
+        )
+        if any(pins.items() <= candidate.point.items() for candidate in seen):
+            continue
+        for search in falsifier.scheduler.optimising(process, lead.n):
+            with suppress(BudgetExceededError):
+                search.line(search.start, pins, None, 0, 0.0)
 
 
 def _simplified(search: LineSearch, candidate: Candidate, objective: int | None) -> Candidate:
@@ -88,9 +126,8 @@ def _simplified(search: LineSearch, candidate: Candidate, objective: int | None)
     return shrink(search, candidate, keeps, budget, not costly and not search.space.horizons.listed)
 
 
-def _leads(falsifier: Falsifier, process: Process) -> list[tuple[Lead, int | None]]:
+def _leads(falsifier: Falsifier, searches: list[LineSearch]) -> list[tuple[Lead, int | None]]:
     """The best of all by two objectives, and then the tightest of each search and listed value."""
-    searches = falsifier.of(process)
     objectives = (TIGHTNESS, IN_THE_TAIL if falsifier.inequality.bounds_a_probability else IN_LOGS)
     tops = {k: [(s, x) for s in searches for x in s.incumbents.top(k)[:1]] for k in objectives}
     main = {lead: k for k in reversed(objectives) for lead in _best(tops[k], k)}

@@ -34,13 +34,6 @@ SEQUENCES = {
     "u*r**T": 12,
     "u*((T == 0) + w1*(T == 1) + w2*(T == 2) + w3*(T == 3) + w4*(T == 4))": 5,
 }
-#: Options to pick from at every step. The longer the list, the shorter its longest horizon.
-MENUS = {
-    ("0", *(f"u*2**{power}" for power in (*range(9), *range(-1, -7, -1)))): 2,
-    ("0", "u", "2*u", "4*u", "16*u", "u/2", "u/4"): 4,
-    ("0", "u", "2*u"): 30,
-    ("0", "u", "u + abs(M)", "u + 3*abs(M)"): 10,
-}
 #: Rules that look at the past, for simulation: between two finite ends, and where an end is not.
 SWITCHES = ("M < w*sqrt(n)", "M > w*sqrt(n)")
 GROWING = ("u*(1 + (w - 1)*(M < 0))", "r*sqrt(u + V)/4")
@@ -62,22 +55,10 @@ class ChoiceRules:
     def exact(self) -> list[ChoicePolicy]:
         """The policies for the exact backends, simplest first."""
         found = self._plain()
-        if self.choice.options:
+        if self.choice.options or self.choice.predictable:
             return found
-        if not self.choice.predictable:
-            rules = (
-                x for source, longest in SEQUENCES.items() for x in self._rule([source], longest)
-            )
-            return found + list(map(self._clipped, rules))
-        if self._has_finite_ends:
-            (spread,) = map(self._between, self._rule(("0", "1/2", "1")))
-            starts_at_zero = self.choice.within and self.choice.within.low == ZERO
-            least = () if starts_at_zero else self._clipped(ChoicePolicy((ZERO,))).options
-            found.append(ChoicePolicy(spread.options + least))
-        for menu, longest in MENUS.items():
-            mirrored = [f"-({option})" for option in menu[1:]] if self.signed else []
-            found += map(self._clipped, self._rule((*menu, *mirrored), longest))
-        return found
+        rules = (x for source, longest in SEQUENCES.items() for x in self._rule([source], longest))
+        return found + list(map(self._clipped, rules))
 
     def simulated(self, event: Node | None) -> list[ChoicePolicy]:
         """The policies for draws. With an `event`, one stakes the least while that holds."""
@@ -124,12 +105,12 @@ class ChoiceRules:
 
     @property
     def _ends(self) -> tuple[Node | None, Node | None]:
-        """The interval's finite ends, moved inwards by a thousandth where they are open."""
+        """The interval's finite ends, moved inwards by a millionth where they are open."""
         within = self.choice.within or ALL_REALS
         low = None if within.low == MINUS_OO else within.low
         high = None if within.high == OO else within.high
         width = Apply("-", (high, low)) if low and high else number(1)
-        margin = Apply("/", (width, number(1000)))
+        margin = Apply("/", (width, number(10**6)))
         return (
             Apply("+", (low, margin)) if low and within.low_open else low,
             Apply("-", (high, margin)) if high and within.high_open else high,

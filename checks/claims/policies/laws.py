@@ -1,4 +1,4 @@
-"""The laws to try for a draw from a class: few atoms, named members, and a fresh pick at each step.
+"""The laws to try for a draw from a class: few atoms and named members, the same at each step.
 
 A mean that is linear in the law is largest at an extreme point of the class, and an extreme point
 under k moment constraints has at most k + 1 atoms. So laws of two and three atoms come first.
@@ -29,9 +29,6 @@ Shape = tuple[tuple[str, ...], tuple[str, ...]]
 TWO_ATOMS: Shape = ("a", "b"), ("b/(b - a)", "-a/(b - a)")
 THREE_ATOMS: Shape = ("a", "0", "b"), ("q*b/(b - a)", "1 - q", "-q*a/(b - a)")
 SKEWED: Shape = ("-q*a", "(1 - q)*a"), ("1 - q", "q")
-#: For a fresh pick at each step: how many sizes an atom may have, and up to which horizon. The
-#: states grow as a power of the horizon, and the power is the number of sizes.
-MENUS = ((6, 3), (2, math.inf))
 #: To how many digits a law's size may be rounded. The search uses the last, and a witness the first
 #: that will do.
 DIGITS = (1, 2, 3, 4, 6)
@@ -50,10 +47,7 @@ def law_policies(draw: str, laws: Law | LawClass, centre: ExactPoint) -> list[La
         if _largest_continuous(typical, family):
             own = partial(members.continuous, family)
             found.append(LawPolicy(own, members.size, 0, family, True, family == "normal"))
-    for sizes, longest in () if laws.iid else MENUS:
-        menu = partial(_menu, laws, sizes)
-        found.append(LawPolicy(menu, (), 3, symmetric=True, adaptive=True, longest=longest))
-    return [*found, LawPolicy(symmetric=laws.symmetric, optimised=True, longest=1)]
+    return found
 
 
 def _template(law: Law, point: ExactPoint) -> tuple[Law, ...]:
@@ -168,38 +162,3 @@ def _largest_continuous(laws: LawClass, family: str) -> float:
             return math.inf if fits else 0.0
         sizes = np.linspace(sizes[fits - 1], sizes[fits], 41)
     return float(sizes[0])
-
-
-def _menu(laws: LawClass, sizes: int, point: ExactPoint) -> tuple[Law, ...]:
-    return _lattice_members(laws.substituted(point), sizes)
-
-
-@lru_cache(maxsize=256)
-def _lattice_members(laws: LawClass, sizes: int) -> tuple[Law, ...]:
-    """The law at 0, and the extreme members whose atoms lie on a small lattice."""
-    is_box = isinstance(laws, Bounded)
-    if is_box:
-        room = [laws.value(end) for end in ("-lo", "hi", "2*sqrt(variance)")]
-        far = _rounded_down(2 * max(filter(math.isfinite, room), default=0.5), 2)
-        low, high = (
-            laws.formula(end) if math.isfinite(size) else far
-            for end, size in zip(("-lo", "hi"), room, strict=False)
-        )
-        low, high = (Apply("min", (low, high)),) * 2 if laws.symmetric else (low, high)
-    else:
-        low = high = _rounded_down(_largest(laws, _shaped(TWO_ATOMS, ONE, ONE)))
-    found = [_finite_law((("0",), ("1",)))]
-    if not float(evaluate(low, {})) * float(evaluate(high, {})):
-        return tuple(found)
-    multiples = range(1, (sizes if is_box else 2 * sizes) + 1)
-    for i in multiples:
-        for j in (i,) if laws.symmetric else multiples:
-            a = Apply("*", (number(Fraction(-i, sizes)), low))
-            b = Apply("*", (number(Fraction(j, sizes)), high))
-            law = _finite_law(TWO_ATOMS, a=a, b=b)
-            if (i == j == sizes and not is_box) or _largest(laws, law) >= 1 + laws.margin:
-                found.append(law)
-            elif is_box:  # an atom at 0 takes the mass that the variance has no room for
-                mass = laws.formula("min(1, -variance/(a*b))", a=a, b=b)
-                found.append(_finite_law(THREE_ATOMS, a=a, b=b, q=mass))
-    return tuple(found)

@@ -25,12 +25,12 @@ class PolicyParameter:
 
 @dataclass(frozen=True)
 class LawPolicy:
-    """The laws that one draw may have, at each point. Most policies give just one.
+    """The law that one draw has at each point, or none if its class has no such member there.
 
     `atoms` is their number of atoms, or 0 for a law of the `family` named. A policy with `priority`
-    is the likeliest to be the worst, and is also tried with the costly backends. An `adaptive` one
-    gives several laws to pick from at each step. An `optimised` one gives none: the backend is to
-    find the worst law of the whole class. `longest` is the longest horizon that is worth trying.
+    is the likeliest to be the worst, and is also tried with the costly backends. An `optimised` one
+    gives no law: the backend is to find the worst of the whole class, in each state. `longest` is
+    the longest horizon at which the policy is allowed.
     """
 
     laws: Callable[[ExactPoint], tuple[Law, ...]] = lambda _: ()
@@ -39,7 +39,6 @@ class LawPolicy:
     family: str = "discrete"
     symmetric: bool = False
     priority: bool = False
-    adaptive: bool = False
     optimised: bool = False
     longest: float = math.inf
     #: The law as formulas in the parameters, if it is such, for evaluation at many points at once.
@@ -97,7 +96,7 @@ class Policy:
     @property
     def picks_laws(self) -> bool:
         """Whether the backend is to pick a law at each step, from the past."""
-        return any(part.adaptive for part in self.draws.values())
+        return any(part.optimised for part in self.draws.values())
 
     @property
     def picks_choices(self) -> bool:

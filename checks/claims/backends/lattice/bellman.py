@@ -92,7 +92,7 @@ def spread_of(law: Law) -> float:
 def fits_a_lattice(task: Task) -> bool:
     """Whether the task is about a martingale transform's sum and its variance, with no own stop."""
     transform, law = task.transform, task.policy.law
-    if not transform or not law or law.adaptive or law.optimised or task.process.stop_condition:
+    if not transform or not law or law.optimised or task.process.stop_condition:
         return False
     # Under a symmetric law on two atoms, the squares are the variances.
     squares: list[Role] = ["Q"] if law.atoms == 2 and law.symmetric else []

@@ -1,0 +1,159 @@
+"""A task as a control problem at one point: its dynamics, its moves and the size of its grids."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from martingauge.checks.claims.backends import costs
+from martingauge.checks.claims.backends.base import Backend
+from martingauge.checks.claims.evaluators import Point
+from martingauge.checks.claims.policies.moves import (
+    RESOLUTIONS,
+    Laws,
+    Scales,
+    Scene,
+    given_law,
+    members,
+    moves_of,
+    scales,
+)
+from martingauge.checks.claims.task import Task
+from martingauge.theory.classes import LawClass
+from martingauge.theory.language import substitute
+from martingauge.theory.language.domain import ALL_REALS, ExactPoint
+from martingauge.theory.language.tree import COMPARISONS, number, operations
+from martingauge.theory.process import HORIZON, STEPS
+from martingauge.theory.solvers.control import Dynamics, Moves
+
+MOST_EDGES = 3e6  # in one step, for the memory's sake
+SPARSEST = 4  # a grid may keep as few as one in so many of a lattice's nodes, along each axis
+PROBES = np.geomspace(1e-45, 1e30, 751)  # sizes of one step, among which a payoff's jump is sought
+SMOOTH_RESOLUTION = 8  # of the scales of a continuous law, in which the value is smooth
+LOPSIDED = 30  # the largest ratio of a law's loss to its gain for which doubling is followed
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The moves at one resolution, the nodes that each step's grid may have, and their work."""
+
+    resolution: int
+    dynamics: Dynamics
+    laws: Laws
+    scales: Scales
+    moves: Moves
+    nodes: int
+    step_work: float
+    node_work: float
+
+
+def given_scales(task: Task) -> Scales:
+    """The policy's one formula for the choice, or 1 where it has none."""
+    return Scales(next((x.options[0] for x in task.process.choices if x.options), number(1)))
+
+
+def dynamics_of(task: Task, point: Point, choice: Scales) -> Dynamics:
+    options = {line.name: (choice.formula,) for line in task.source.choices}
+    statistics = tuple(name for name in task.state if name != STEPS)
+    process, evaluate = task.process.with_options(options), task.inequality.evaluators
+    return Dynamics(process, statistics, point, int(point[HORIZON]), evaluate)
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """Makes the plans for one point, which is given in floats and exactly."""
+
+    backend: Backend
+    point: Point
+    exact: ExactPoint
+
+    def plans(self, work: float, overheads: float = 1.0) -> Iterator[Plan]:
+        """Ever finer plans, while they fit into this `work` and so many times their steps' own."""
+        inequality, n, least = self.backend.inequality, int(self.point[HORIZON]), 1e-250
+        if all(inequality.events):  # an atom that is far rarer than the bound makes no difference
+            least = max(
+                10.0 ** math.floor(math.log10(1e-4 * inequality.level(self.point) / n)), least
+            )
+        for resolution in RESOLUTIONS:
+            plan = self._plan(Scene(resolution, n, self._jump, least))
+            if plan is None:
+                return
+            room = (work + overheads * n * plan.step_work) / (n * plan.node_work)
+            nodes = min(plan.nodes, MOST_EDGES / plan.moves.spread.size, room)
+            if nodes < plan.nodes / SPARSEST**self._dimension:
+                return
+            yield replace(plan, nodes=math.ceil(nodes))
+
+    def _plan(self, scene: Scene) -> Plan | None:
+        """With grids as large as a lattice needs them. None if the policy has no law here."""
+        task, n, resolution = self.backend.task, scene.horizon, scene.resolution
+        (draw,), law = task.process.draws, self.backend.law_near(self.point)
+        if task.policy.picks_laws:
+            assert isinstance(draw.laws, LawClass)
+            by_variance = task.process.reads(draw.variance)
+            laws = members(draw.laws.substituted(self.exact), scene, by_variance)
+        elif law is not None and law.fits_floats:
+            laws = given_law(law, scene.resolution)
+        else:
+            return None
+        values = given_scales(task)
+        if task.policy.optimises_choices:
+            (choice,) = task.process.choices
+            within = choice.mapped(partial(substitute, values=self.exact)).within or ALL_REALS
+            small, large = sorted((-laws.atoms.min(), laws.atoms.max()))
+            ratio = min(large / (small or 1), LOPSIDED) if law and law.atoms else 1.0
+            # A class is closed under shrinking, so its laws can do what a smaller scale does.
+            by_law = task.policy.picks_laws and task.keeps_only("M", "Q", "W", "Mmax", "Mabs", "T")
+            if law is not None and not law.atoms:  # no atom can land on a threshold
+                scene = replace(scene, resolution=min(scene.resolution, SMOOTH_RESOLUTION))
+            values = scales(within, scene, self._is_signed, by_law, ratio)
+        moves, dynamics = moves_of(laws, values), dynamics_of(task, self.point, values)
+        rows, axes = len(moves.problem.rows) if moves.problem else None, self._dimension
+        # A sum's nodes cover all of its range at first, and then some standard deviations.
+        axis = max(4 * resolution * min(n - 1, 6 * math.sqrt(n)), moves.shape[1] * (n > 1))
+        return Plan(
+            resolution,
+            dynamics,
+            laws,
+            values,
+            moves,
+            nodes=math.ceil((axis + 1) ** axes),
+            step_work=costs.control_step(len(dynamics.statistics), rows) * task.bulk,
+            node_work=costs.control_node(moves.shape[0], moves.shape[1], axes, rows) * task.bulk,
+        )
+
+    @cached_property
+    def _is_signed(self) -> bool:
+        task = self.backend.task
+        return task.reads_the_draw or not all(x.symmetric for x in task.policy.draws.values())
+
+    @cached_property
+    def _probe(self) -> Dynamics:
+        task = self.backend.task
+        free = task.policy.optimises_choices
+        return dynamics_of(task, self.point, Scales() if free else given_scales(task))
+
+    @cached_property
+    def _dimension(self) -> int:
+        """How many statistics vary from path to path: those to which an array's shape spreads."""
+        state, two = dict(self._probe.start), np.ones(2)
+        variance = two if self.backend.task.policy.picks_laws else 1.0
+        for t in range(len(state)):
+            state = self._probe.after(t, state, two, two, variance)
+        return sum(np.size(x) > 1 for x in state.values())
+
+    @cached_property
+    def _jump(self) -> float | None:
+        """The size of a first step that it takes to change each event that one step can change."""
+        dynamics, z = self._probe, np.array([[-1], [1]]) * PROBES
+        after = {**self.point, **dynamics.after(0, dynamics.start, 1.0, z, 0.0)}
+        events = [x for x in self.backend.inequality.integrands if operations(x) & {*COMPARISONS}]
+        found = []
+        for event in [*events, *filter(None, [dynamics.process.stop_condition])]:
+            holds = np.nan_to_num(dynamics.evaluate(event, after) + 0 * z) != 0
+            found += PROBES[(holds != holds[0, 0]).any(axis=0)][:1].tolist()
+        return max(found, default=None)
