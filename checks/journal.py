@@ -11,7 +11,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -19,6 +19,7 @@ import numpy as np
 from pydantic import ConfigDict
 
 from martingauge.checks.exhibits import Record
+from martingauge.checks.second_process import run_shared
 from martingauge.checks.verdict import Verdict
 from martingauge.sim.installation import identity
 from martingauge.theory.errors import InputError
@@ -50,7 +51,7 @@ class Finished(Record):
 
 @dataclass(frozen=True)
 class Progress:
-    """`label` names the unit that starts now. Of those `done`, `resumed` were read from disk."""
+    """`label` names the unit that starts now. Of those before it, `resumed` were read from disk."""
 
     label: str
     done: int
@@ -60,29 +61,40 @@ class Progress:
 
 @dataclass(frozen=True)
 class Journal:
-    """With no folder, it saves nothing."""
+    """With no folder, it saves nothing. If `shared`, a second process computes some units."""
 
     folder: Path | None = None
     watch: Callable[[Progress], None] = lambda progress: None
+    shared: bool = False
 
     def kept_in(self, out: Path, settings: Mapping[str, object]) -> Self:
         """The journal, inside an output folder, of the run that has these settings."""
         digest = _digest(json.dumps([settings, identity()], sort_keys=True))
-        return type(self)(out / f".martingauge-unfinished-{digest}", self.watch)
+        return replace(self, folder=out / f".martingauge-unfinished-{digest}")
 
-    def each(self, kind: type[Unit], work: Mapping[str, Callable[[], Unit]]) -> Iterator[Unit]:
+    def each(self, kind: type[Unit], work: Mapping[str, Callable[[], Unit]]) -> list[Unit]:
         """The units' results in order. Only those that are not yet saved are computed."""
-        resumed = 0
-        for done, (label, compute) in enumerate(work.items()):
-            self.watch(Progress(label, done, len(work), resumed))
-            unit = self._read(kind, label)
-            if unit is None:
-                unit = compute()
-                self._write(label, unit)
-            else:
-                resumed += 1
-            yield unit
+        saved = {label: self._read(kind, label) for label in work}
+        units = {label: unit for label, unit in saved.items() if unit is not None}
+        jobs = {label: job for label, job in work.items() if label not in units}
+        resumed, begun = len(units), set(units)
+
+        def begin(label: str) -> None:
+            begun.add(label)
+            self.watch(Progress(label, len(begun) - 1, len(work), resumed))
+
+        def finish(label: str, unit: Unit) -> None:
+            self._write(label, unit)
+            units[label] = unit
+
+        if self.shared and len(jobs) > 1:
+            run_shared(jobs, begin, finish)
+        else:
+            for label, job in jobs.items():
+                begin(label)
+                finish(label, job())
         self.watch(Progress("Drawing the report", len(work), len(work), resumed))
+        return [units[label] for label in work]
 
     def discard(self) -> None:
         """Forget the saved work, once the report holds it."""

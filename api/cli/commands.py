@@ -69,7 +69,7 @@ def verify(
 ) -> None:
     """Check the papers' bounds, proofs and rates."""
     options = _run_options(effort, seed, workers, scheduler, out)
-    answer(lambda: mg.verify(only, **options), as_json, out)
+    answer(lambda: mg.verify(only, **options, second_process=True), as_json, out)
 
 
 def check(
@@ -98,7 +98,7 @@ def check(
     """Decide your own claims: a proof, their slack, or a counterexample."""
     options = _run_options(effort, seed, workers, scheduler, out)
     options.update(catalogue=catalogue, sharpest=sharpest, search=not no_search)
-    answer(lambda: mg.check_all(paths or (), **options), as_json, out)
+    answer(lambda: mg.check_all(paths or (), **options, second_process=True), as_json, out)
 
 
 def derive(

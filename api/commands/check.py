@@ -68,7 +68,9 @@ def sharpest(
     client: Any = None,
 ) -> Sharpest:
     """The value of the parameter `name` at which a claim turns false."""
-    return _ask(_sharpest_in(name), claim, RunOptions(effort, seed_of(rng), workers, client))
+    return _ask(
+        partial(_sharpest_in, name), claim, RunOptions(effort, seed_of(rng), workers, client)
+    )
 
 
 def check_all(
@@ -83,6 +85,7 @@ def check_all(
     client: Any = None,
     out: Location | None = None,
     progress: bool = False,
+    second_process: bool = False,
 ) -> Findings:
     """A report on claims, claim files, folders of them, and the `catalogue` if asked for.
 
@@ -91,10 +94,11 @@ def check_all(
     """
     if sharpest is not None and not search:
         raise InputError("--sharpest is a search, so it cannot go with --no-search. Drop one.")
-    run = RunOptions(effort, seed_of(rng), workers, client, out, progress)
     given = [claims] if isinstance(claims, Claim | str | PathLike) else list(claims)
     named = _gather(given, catalogue)
     in_files = not any(isinstance(item, Claim) for item in given)
+    shared = second_process and in_files  # a user's own objects stay in this process
+    run = RunOptions(effort, seed_of(rng), workers, client, out, progress, shared)
     options = {"catalogue": catalogue, "sharpest": sharpest, "no-search": not search}
     invocation = run.invocation("check", *given, **options)
 
@@ -104,9 +108,9 @@ def check_all(
             units = journal.each(Finished, work)
             report = _findings([verdict for unit in units for verdict in unit.restored()])
         else:
-            find = partial(_answer, _sharpest_in(sharpest), context=context)
+            find = partial(_answer, partial(_sharpest_in, sharpest), context=context)
             searches = {name: partial(find, name, item) for name, item in named.items()}
-            report = _sharpest_findings(list(journal.each(Sharpest, searches)))
+            report = _sharpest_findings(journal.each(Sharpest, searches))
         return report.model_copy(update={"invocation": invocation if in_files else ""})
 
     # A claim made in Python may hold functions, whose saved work nothing could tell apart.
@@ -133,8 +137,8 @@ def _decided(name: str, claim: Claim, context: Context, search: bool) -> Finishe
     return Finished.of([_answer(partial(decide, search=search), name, claim, context)])
 
 
-def _sharpest_in(name: str) -> Callable[..., Sharpest]:
-    return lambda claim, context, id: find_sharpest(claim, name, context, id=id)
+def _sharpest_in(name: str, claim: Claim, context: Context, id: str) -> Sharpest:
+    return find_sharpest(claim, name, context, id=id)
 
 
 def _read(item: Given) -> tuple[str, Claim]:

@@ -68,6 +68,7 @@ class RunOptions:
     client: Any  # a Dask client, or a scheduler's address
     out: Location | None = None
     progress: bool = False
+    second_process: bool = False
 
     def __post_init__(self) -> None:
         if self.effort not in get_args(Effort):
@@ -99,9 +100,10 @@ class RunOptions:
             if self.out is not None:
                 folder.require_usable(Path(self.out), (folder.PAGE, folder.RESULTS, DRAWS))
             context = stack.enter_context(self.context())
-            journal = Journal()
+            has_second_core = self.client is None and context.executor.workers > 1
+            journal = Journal(shared=self.second_process and has_second_core)
             if self.progress:
-                journal = Journal(watch=stack.enter_context(terminal.progress_bar()))
+                journal = replace(journal, watch=stack.enter_context(terminal.progress_bar()))
             if self.out is not None and settings is not None:
                 journal = journal.kept_in(Path(self.out), {**settings, **stamp})
             report = build(context, journal).model_copy(update=stamp)

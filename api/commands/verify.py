@@ -35,13 +35,16 @@ def verify(
     client: Any = None,
     out: Location | None = None,
     progress: bool = False,
+    second_process: bool = False,
 ) -> Findings:
     """Check the papers' statements, or those whose id begins with a prefix in `only`.
 
     `client` is a Dask client or a scheduler's address; without one, `workers` local threads do the
-    work. Given a folder `out`, the report is saved there, and an interrupted call resumes.
+    work. Given a folder `out`, the report is saved there, and an interrupted call resumes. With
+    `second_process` and several workers, a fresh interpreter takes some of the checks, as it does
+    for the command. It sees nothing that was changed in this one at run time.
     """
-    run = RunOptions(effort, seed_of(rng), workers, client, out, progress)
+    run = RunOptions(effort, seed_of(rng), workers, client, out, progress, second_process)
     prefixes = [only] if isinstance(only, str) else list(only or ())
     selection = suite.select(prefixes)
     sections = tuple(
