@@ -70,7 +70,8 @@ def normal_form(statement: Statement) -> tuple[SearchSpace, list[Inequality]]:
 def decide(claim: Claim, context: Context, id: str = "claim", search: bool = True) -> Verdict:
     """Without `search`, only the claim's own [proof] is checked, or the prover asked."""
     with arithmetic():
-        space, inequalities = normal_form(claim.statement)
+        space, whole = normal_form(claim.statement)
+        inequalities = [piece for inequality in whole for piece in inequality.pieces()]
         try:
             if claim.statement.terms:
                 verdict = _decide_random(claim, space, inequalities, context, id, search)
@@ -125,7 +126,9 @@ def _certified(
                 conclude([theorem, Counterexample(witness_of(claim, violation))])  # which raises
     summary, account = SearchSummary(), Account(claim.statement, proofs)
     if falsifiers:
-        summary = summary_of_search(falsifiers[0], _noises(claim.statement), True, is_proved=True)
+        summary = summary_of_search(
+            _weakest(falsifiers), _noises(claim.statement), True, is_proved=True
+        )
     headline = headlines.certified(account, summary)
     return verdict_of(claim, id, conclude([theorem]), summary, headline, theorem, account)
 
@@ -146,7 +149,7 @@ def _searched(
     evidence += (Gap(reason) for falsifier in falsifiers for reason in falsifier.gaps)
     evidence += (Support() for falsifier in falsifiers for case in falsifier.cases if case.held)
     conclusion = conclude(evidence)
-    weakest = next((falsifier for falsifier in falsifiers if falsifier.gaps), falsifiers[0])
+    weakest = _weakest(falsifiers)
     theorem = next((item for item in evidence if isinstance(item, Theorem)), None)
     noises = _noises(claim.statement)
     summary = summary_of_search(weakest, noises, not conclusion.reason, theorem is not None)
@@ -179,6 +182,11 @@ def _findings(
             named = noise if len(statement.processes) > 1 else ""
             yield from second_look.cover_listed_values(falsifier, process, named)
             falsifier.gaps += coverage.unspanned(falsifier, process)
+
+
+def _weakest(falsifiers: Sequence[Falsifier]) -> Falsifier:
+    """One that has a gap, or else the one that came closest to a violation."""
+    return max(falsifiers, key=lambda x: (bool(x.gaps), round(x.tightness, 2)))
 
 
 def _noises(statement: Statement) -> dict[Process, str]:

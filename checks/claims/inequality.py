@@ -138,6 +138,10 @@ class Inequality:
         """The same two sides, with formulas in place of some statistics."""
         return replace(self, integrands=tuple(substitute(x, statistics) for x in self.integrands))
 
+    def pieces(self) -> list[Inequality]:
+        """The same inequality on each piece of its domain."""
+        return [replace(self, space=space) for space in self.space.pieces]
+
     def reads_terms(self, node: Node) -> bool:
         return bool(names(node) & set(self.terms))
 

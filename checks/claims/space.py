@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from martingauge.checks.claims.evaluators import Batch, Evaluators, Point
+from martingauge.checks.claims.pieces import Piece, pieces
 from martingauge.checks.claims.tuning import LONGEST_HORIZON
 from martingauge.theory.errors import InputError
 from martingauge.theory.kernel.real import as_variable
@@ -31,8 +31,9 @@ from martingauge.theory.prover import prove
 
 WIDE = 1e9  # an end this many times further out than the other is approached by powers of ten
 FEW_INTEGERS = 400  # up to this many whole values are spread evenly over the coordinate
-MOST_ALTERNATIVES = 64  # of a `where`, whose normal form may be exponentially long
-EMPTINESS_WORK = 100_000  # for the prover to show that one of them is empty: about 0.1 s
+SAMPLE = 4000  # about as many points as a search spreads over the domain
+EMPTINESS_WORK = 100_000  # for the prover to show that a piece is empty: about 0.1 s
+PLAIN_DENOMINATOR = 1000  # the largest of a fraction that reads better than sixteen digits
 CLOSEST = 1e-9  # to an end other than 0, relatively; floats blur anything nearer
 
 
@@ -107,17 +108,24 @@ class End:
 
 
 class SearchSpace:
-    """The points of a domain by their coordinates in the cube. Its `axes` are the parameters."""
+    """The points of a domain by their coordinates in the cube. Its `axes` are the parameters.
 
-    def __init__(self, domain: Domain, evaluators: Evaluators) -> None:
+    It may be one of the `pieces` of a `whole` space.
+    """
+
+    def __init__(
+        self, domain: Domain, evaluators: Evaluators, whole: "SearchSpace | None" = None
+    ) -> None:
         self.axes, self.where, self.names = domain.parameters, domain.where, domain.names
-        self.evaluators = evaluators
+        self.evaluators, self.whole = evaluators, whole or self
         self._known_column = lru_cache(maxsize=256)(self._column)
 
     def extended(self, parameters: list[Parameter]) -> "SearchSpace":
         """With further axes, which leave the horizons as they are."""
-        wider = SearchSpace(Domain((*self.axes, *parameters), self.where), self.evaluators)
-        wider.horizons = self.horizons
+        wider = SearchSpace(
+            Domain((*self.axes, *parameters), self.where), self.evaluators, self.whole
+        )
+        wider.horizons, wider.allowed_horizons = self.horizons, self.allowed_horizons
         return wider
 
     def points(self, t: Array, pins: Mapping[str, float | Array]) -> tuple[Batch, Array]:
@@ -204,6 +212,10 @@ class SearchSpace:
 
     def sample(self, count: int = 512) -> Batch:
         """Some points of the domain, the central one first if it belongs. There may be none."""
+        own = [space._sample(count) for space in self.pieces]
+        return {name: np.concatenate([batch[name] for batch in own]) for name in self.names}
+
+    def _sample(self, count: int) -> Batch:
         batch, inside = self.points(quasi_random(np.arange(count), len(self.axes)), {})
         return {name: values[inside] for name, values in batch.items()}
 
@@ -213,16 +225,19 @@ class SearchSpace:
         for axis in self.axes:
             interval, value = axis.interval, point[axis.name]
             named = axis.values if interval is None else _closed_ends(interval, axis.integer)
-            node = next((n for n in named if self.evaluators(n, point) == value), None)
+            fitting = (
+                n for n in named if len(axis.values) == 1 or self.evaluators(n, point) == value
+            )
+            node = next(fitting, None)
             if node is not None:
                 found[axis.name] = reduced(substitute(node, found), self.evaluators.exact)
             elif interval is None:
                 return None
             else:
-                found[axis.name] = number(Fraction(int(value)) if axis.integer else float(value))
+                found[axis.name] = number(int(value)) if axis.integer else _plain(float(value))
             if interval and not self._within(interval, node, axis.name, found):
                 return None
-        return found if self.where is None or self._holds(self.where, found) else None
+        return found if self.meets_the_condition(found) else None
 
     def unreached_ends(self, point: ExactPoint) -> list[End]:
         """The ends that a search can only approach, with the other parameters at this point."""
@@ -254,7 +269,16 @@ class SearchSpace:
                 changed = x and {axis.name, *names(x.low, x.high)} & changes.keys()
                 if x and changed and not self._within(x, None, axis.name, moved):
                     return None
-            return moved if self.where is None or self._holds(self.where, moved) else None
+            return moved if self.meets_the_condition(moved) else None
+
+    def meets_the_condition(self, point: ExactPoint) -> bool:
+        """An equality that was solved holds by construction. Balls can only fail to refute it."""
+        if self.where is not None and not self._holds(self.where, point):
+            return False
+        if self.whole.where is None or self.whole.where is self.where:
+            return True
+        stated = self.evaluators.exact.evaluate(self.whole.where, self.evaluators.values(point))
+        return ex.is_defined(stated) and not ex.surely_not(stated)
 
     def _within(self, interval: Interval, end: Node | None, name: str, point: ExactPoint) -> bool:
         below, above = interval.conditions(point[name])
@@ -298,38 +322,53 @@ class SearchSpace:
         if self.where is None or HORIZON not in names(self.where):
             return least, most
         found = self.sample(100_000)[HORIZON]
+        if not len(found):
+            return least, most
         return int(found.min()), most if found.max() >= LONGEST_HORIZON else float(found.max())
 
-    def unsampled(self, count: int) -> Node | None:
-        """An alternative in `where` that none of `count` points meets, unless it is empty."""
-        alternatives = _alternatives(self.where) if self.where is not None else []
-        if len(alternatives) < 2:
-            return None
-        sample = self.sample(count)
-        for part in alternatives:
-            if not np.any(self.evaluators(part, sample) == 1) and not self._is_empty(part):
-                return part
-        return None
+    @property
+    def pieces(self) -> list["SearchSpace"]:
+        """Spaces to search in place of this one: one for each piece that has a sampled point."""
+        return [space for _, space, has_points in self._pieces if has_points] or [self]
 
-    def _is_empty(self, condition: Node) -> bool:
-        over = list(map(as_variable, self.axes))
-        ends = (end for x in over for end in (x.low, x.high))
-        if not operations(condition, *ends) <= ex.EXACT.operations.keys():
-            return False
-        never = Apply("<=", (condition, number(0)))
-        return prove(never, over, work=EMPTINESS_WORK).status == "proved"
+    @cached_property
+    def unsearched(self) -> Node | None:
+        """An alternative of `where` that the pieces do not really cover, unless it is empty."""
+        missed = (x for x, _, has_points in self._pieces if x.is_thin or not has_points)
+        return next((x.alternative for x in missed if not _is_empty(x.domain)), None)
+
+    @cached_property
+    def _pieces(self) -> list[tuple[Piece, "SearchSpace", bool]]:
+        if self.where is None or self.whole is not self or not self.axes:
+            return []
+        found = pieces(Domain(self.axes, self.where))
+        if (
+            len(found) == 1
+            and not found[0].is_thin
+            and not operations(self.where) & {"==", "not", "or"}
+        ):
+            return []
+        spaces = [SearchSpace(x.domain, self.evaluators, self) for x in found]
+        has_points = (len(x._sample(SAMPLE)[self.names[0]]) > 0 for x in spaces)
+        return list(zip(found, spaces, has_points, strict=True))
 
 
-def _alternatives(condition: Node, holds: bool = True) -> list[Node]:
-    """The terms of the disjunctive normal form of the condition, or else of its negation."""
-    if isinstance(condition, Apply) and condition.op == "not":
-        return _alternatives(condition.args[0], not holds)
-    if not isinstance(condition, Apply) or condition.op not in ("and", "or"):
-        return [condition if holds else Apply("not", (condition,))]
-    first, second = (_alternatives(part, holds) for part in condition.args)
-    if (condition.op == "or") == holds:
-        return first + second
-    return [Apply("and", pair) for pair in islice(product(first, second), MOST_ALTERNATIVES)]
+def _is_empty(domain: Domain) -> bool:
+    over = list(map(as_variable, domain.parameters))
+    ends = (end for x in over for end in (x.low, x.high))
+    if not domain.where or not operations(domain.where, *ends) <= ex.EXACT.operations.keys():
+        return False
+    read = names(domain.where)
+    for each in reversed(domain.parameters):
+        read |= names(*each.formulas) if each.name in read else set()
+    never, over = Apply("<=", (domain.where, number(0))), [x for x in over if x.name in read]
+    return prove(never, over, work=EMPTINESS_WORK).status == "proved"
+
+
+def _plain(value: float) -> Node:
+    """The simple fraction that a float stands for, if it does, and else its shortest decimal."""
+    simple = Fraction(value).limit_denominator(PLAIN_DENOMINATOR)
+    return number(simple if float(simple) == value and abs(value) < PLAIN_DENOMINATOR else value)
 
 
 def _closed_ends(interval: Interval, integer: bool) -> list[Node]:

@@ -123,8 +123,8 @@ class ThresholdSearch:
 
     def _real_claim_fails(self, value: float) -> bool | None:
         try:
-            space, (inequality,) = normal_form(self.at(value).statement)
-            cases = survey(inequality, space).cases
+            _, (inequality,) = normal_form(self.at(value).statement)
+            cases = [case for x in inequality.pieces() for case in survey(x, x.space).cases]
         except InputError:
             return None
         return any(case.violated for case in cases) if cases else None
@@ -133,10 +133,12 @@ class ThresholdSearch:
         """Survey the claim at this value, and take the thresholds of its closest cases."""
         _, (inequality,) = normal_form(self.at(value).statement)
         context = replace(self.context, error_budget=ErrorBudget(0.0))
-        falsifier = Falsifier(inequality, Resources(context, self.id))
-        falsifier.survey()
+        falsifiers = [Falsifier(x, Resources(context, self.id)) for x in inequality.pieces()]
+        for falsifier in falsifiers:
+            falsifier.survey()
         leads = [
             (search, candidate)
+            for falsifier in falsifiers
             for search in falsifier.searches
             for objective in OBJECTIVES
             for candidate in search.incumbents.top(objective)[:2]

@@ -166,8 +166,8 @@ def test_a_peak_includes_time_zero(verdict, claim, noise, given):
         (
             "P(M > x) >= 0.1",
             "rademacher",
-            {"n": 3, "x": "[0, 9]", "where": "x < 1 or x == 5"},
-            "where x == 5",
+            {"n": 3, "x": "[0, 9]", "where": "x < 1 or x*exp(x) == 700"},
+            "where x*exp(x) == 700",
         ),
         ("P(M >= 5000) <= 0.01", "rademacher", {"n": "1..100000000"}, "still climbing"),
         ("E(abs(M)) - 5000 <= 0", "rademacher", {"n": "1..oo"}, "still climbing"),
@@ -211,8 +211,8 @@ def identity(x):
         ("log(f(x)) <= 100", {"x": "[3, oo)", "functions": {"f": math.log}}, "shrinking"),
         (
             "f(x) <= 2",
-            {"x": "[0, 9]", "where": "not (x >= 1 and x != 5)", "functions": {"f": identity}},
-            "no point was tried",
+            {"x": "[0, 9]", "where": "not (x >= 1 and f(x) != 5)", "functions": {"f": identity}},
+            "too few points were tried",
         ),
     ],
 )

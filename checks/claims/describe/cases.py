@@ -67,6 +67,10 @@ def witness_of(claim: Claim, violation: ReportedCase) -> Witness:
     params = {name: case.parameters[plain_name(name)] for name in claim.params}
     title = claim.title if claim.title.endswith(": a witness") else f"{claim.title}: a witness"
     whole = replace(claim, title=title, expect="refuted", proof={})
+    if not violation.inequality.space.whole.meets_the_condition(violation.point):
+        whole = replace(
+            whole, where=None
+        )  # an irrational point of a curve, which balls cannot test
     for keys in ({"params": params, **violation.result.policy.claim_keys}, {"params": params}):
         with suppress(InputError):  # a rule or a value, written out, may pass a formula's limits
             return Witness(**dict(case), claim_file=replace(whole, **keys).dumps())

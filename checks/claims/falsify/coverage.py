@@ -32,7 +32,6 @@ from martingauge.theory.language.tree import number
 from martingauge.theory.process import HORIZON, Process
 from martingauge.theory.process.analysis import decides_within_a_step
 
-SAMPLE = 4000  # about as many points as a search spreads over the domain
 SEEN_UNTILTED = 2e-3  # the least probability that the untilted paths of a pilot show
 #: Away from its top the tightness is not polished, so a rise of under this share may be noise.
 UNPOLISHED = 0.3
@@ -92,11 +91,11 @@ def _unoptimised(falsifier: Falsifier, process: Process) -> str:
     )
 
 
-def unsampled(space: SearchSpace, count: int = SAMPLE) -> list[str]:
-    """A reason, if some part of `where` holds none of the first points that a search tries."""
-    if (part := space.unsampled(count)) is None:
+def unsampled(space: SearchSpace) -> list[str]:
+    """A reason, if some alternative of `where` holds none, or next to none, of the points tried."""
+    if (part := space.whole.unsearched) is None:
         return []
-    return [f"no point was tried where {text(part)}; make that a claim of its own, under [for]"]
+    return [f"too few points were tried where {text(part)}; write that as ranges, under [for]"]
 
 
 def _in_the_limit(falsifier: Falsifier, process: Process) -> Iterator[str | None]:

@@ -185,6 +185,11 @@ class Falsifier:
                 if case := self.confirm(search, candidate, True, point):
                     yield case
 
+    @property
+    def tightness(self) -> float:
+        """That of the closest case that was decided."""
+        return max((case.candidate.scores[TIGHTNESS] for case in self.cases), default=-np.inf)
+
     def longest(self, process: Process) -> int:
         """The largest horizon at which a case held."""
         searches = self.of(process)

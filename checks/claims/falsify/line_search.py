@@ -158,7 +158,12 @@ class LineSearch:
         if listed:
             rungs = [n for n in listed if least <= n <= most]
         else:
+            first, last = self.space.allowed_horizons
             rungs = horizon_ladder(least, most) if least <= most else []
+            if (first, last) != self.space.horizons[:2]:  # the ladder may step over all of these
+                rungs = sorted(
+                    n for n in {*rungs, *horizon_ladder(first, last)} if least <= n <= most
+                )
         if self.backend.costly and self.backend.longer_is_worse:
             return rungs[-1:]
         if self.backend.costly and not listed and len(rungs) > 6:

@@ -105,11 +105,16 @@ def doubts(found: Survey, ends: list[Approach], attempt: Finding | None) -> Iter
                 yield f"the gap is still shrinking as {way}; give the range a closed end"
             elif _may_change_later(approach):
                 yield f"nothing bounds the gap as {way}; give the range a closed end"
-    yield from unsampled(space, CLOUD)
-    if space.where is not None and len(around := _around(space, attempt)):
-        neighbours = around[: 4 ** min(len(space.axes), 4)]
-        if not space.points(neighbours, {})[1].any():
-            yield "no point was tried near the open one, since `where` leaves so little room there"
+    yield from unsampled(space)
+    if not found.cases or not found.held:
+        yield "no point could be confirmed to lie in the domain; widen `where`"
+
+
+def comes_near(space: SearchSpace, attempt: Finding | None) -> bool:
+    """Whether the cloud has a point of the domain near the prover's open one, if there is one."""
+    if space.where is None or not len(around := _around(space, attempt)):
+        return True
+    return bool(space.points(around[: 4 ** min(len(space.axes), 4)], {})[1].any())
 
 
 def _distance_from_one(point: Point) -> float:
