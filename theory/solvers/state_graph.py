@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,6 +86,17 @@ def _with_variance(z: Array, p: Array) -> list[tuple[float, float, float]]:
     return [(value, mass, variance) for value, mass in zip(z, p, strict=True) if mass > 0]
 
 
+class Automaton(NamedTuple):
+    """A policy by its nodes at each step: `moves[t][node]` and `children[t][node, outcome]`.
+
+    `states[t][node]` is the node's state, counted within its layer. A state may have several nodes.
+    """
+
+    moves: list[Array]
+    children: list[Array]
+    states: list[Array]
+
+
 @dataclass(frozen=True, eq=False)
 class StateGraph:
     """A Markov decision process in layers: the states after t steps are `bounds[t:t + 2]`.
@@ -131,10 +142,21 @@ class StateGraph:
         The arrays are `payoffs[state, term, point]` and `weights[term, point]`. `moves` gets the
         policy at the first point: for each step and state, STOP or `option * laws + law`.
         """
+        return np.asarray(self.values(payoffs, weights, may_stop, 0, moves)[0])
+
+    def values(
+        self,
+        payoffs: Array,
+        weights: Array,
+        may_stop: bool,
+        steps: int,
+        moves: list[Array] | None = None,
+    ) -> Array:
+        """The same from each state after so many steps, as `[state, term, point]`."""
         single, probabilities = len(weights) == 1, self.outcomes.probabilities
         payoffs = payoffs * np.where(weights < 0, -1, 1) if single else payoffs
         values = payoffs[self.bounds[-2] :]
-        for t in range(len(self.children) - 1, -1, -1):
+        for t in range(len(self.children) - 1, steps - 1, -1):
             here, children = slice(self.bounds[t], self.bounds[t + 1]), self.children[t]
             ahead = values[children].reshape(-1, children.shape[2], values[0].size)
             options = (probabilities @ ahead).reshape(len(children), -1, *weights.shape)
@@ -160,7 +182,7 @@ class StateGraph:
                 move = np.where(stop, STOP, move) if moves is not None else move
             if moves is not None:
                 moves.insert(0, move[:, 0, 0])
-        return np.asarray(values[0] * np.where(weights < 0, -1, 1) if single else values[0])
+        return np.asarray(values * np.where(weights < 0, -1, 1) if single else values)
 
     def paths_to(self, first: int) -> tuple[Array, Array]:
         """A path to each state from `first` on: options and outcomes, as `[state, step]`.
@@ -181,15 +203,21 @@ class StateGraph:
         options, outcomes = np.divmod(np.concatenate(layers)[first:], width)
         return options, outcomes
 
-    def stopping_states(self, moves: Sequence[Array]) -> list[Array]:
+    def automaton(self, moves: list[Array]) -> Automaton:
+        """The policy that makes these moves in the states of each layer."""
+        states, laws = [np.arange(len(x)) for x in moves], len(self.outcomes.probabilities)
+        layers = zip(self.children, states, moves, strict=True)
+        return Automaton(
+            moves, [x[i, np.maximum(move, 0) // laws] for x, i, move in layers], states
+        )
+
+    def stopping_states(self, policy: Automaton) -> list[Array]:
         """For each step, the states that a policy can reach and in which it stops."""
-        reached, found = np.zeros(1, dtype=np.intp), []
-        for t, move in enumerate(moves):
-            found.append(self.bounds[t] + reached[move[reached] == STOP])
-            going = reached[move[reached] != STOP]
-            option, law = np.divmod(move[going], len(self.outcomes.probabilities))
-            possible = self.outcomes.probabilities[law] > 0
-            reached = np.unique(self.children[t][going, option][possible])
+        reached, found, laws = np.zeros(1, dtype=np.intp), [], self.outcomes.probabilities
+        for t, (moves, children, states) in enumerate(zip(*policy, strict=True)):
+            found.append(self.bounds[t] + np.unique(states[reached[moves[reached] == STOP]]))
+            going = reached[moves[reached] != STOP]
+            reached = np.unique(children[going][laws[moves[going] % len(laws)] > 0])
         return found
 
 

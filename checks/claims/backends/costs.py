@@ -55,6 +55,10 @@ def backward_pass(horizon: int, edges: int, laws: int, columns: int) -> float:
     return 14 * horizon + 0.004 * edges * (1 + laws / 8) * columns
 
 
+def attainable(states: int, sums: int) -> float:
+    return 400 * states + 0.12 * sums
+
+
 def quadrature(nodes: int, kinks: int) -> float:
     return 1200 + 500 * kinks + 0.03 * nodes
 

@@ -2,12 +2,14 @@
 
 Where the claim is affine in its terms, one solution with the claim's own weights shows whether any
 policy violates it. Solving again with the tightness just found as the exchange rate between the
-sides (Dinkelbach's method) then climbs to the tightest policy. Otherwise the weights are the local
-slopes, which lead only to extreme policies: one that lies between two of them may be worse still.
+sides (Dinkelbach's method) then climbs to the tightest policy.
+
+Otherwise such solutions lead only to extreme policies, and one that lies between them may be worse
+still. The method of Frank and Wolfe finds the worst mixture: it solves with the slopes at the worst
+mixture so far, and moves towards the solution.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +34,44 @@ class Worst(NamedTuple):
     mixture_violates: bool = False
 
 
+class Hull(NamedTuple):
+    """Extreme policies, as `terms[policy, term, point]` and the `weights` that gave them.
+
+    `mixture[term, point]` is the worst found between them, and `slopes` the gradient there.
+    """
+
+    terms: Array
+    weights: Array
+    mixture: Array
+    slopes: Array
+
+
+def closeness(inequality: Inequality, batch: Batch | Point, terms: Array) -> Array:
+    """The tightness of `terms[term, ...]`, or -oo where it has none."""
+    tightness = inequality.tightness(*inequality.sides(batch, terms))
+    return np.where(np.isnan(tightness), -np.inf, tightness)
+
+
+def violates(inequality: Inequality, batch: Batch | Point, terms: Array) -> Array:
+    bounded, bound = inequality.sides(batch, terms)
+    return np.asarray(bounded - bound > NEGLIGIBLE * (abs(bounded) + abs(bound)))
+
+
+def tightest(
+    inequality: Inequality, batch: Batch | Point, terms: Array, *others: Array
+) -> list[Array]:
+    """Of `terms[policy, term, point]`, the tightest at each point, and the like of the `others`."""
+    best = closeness(inequality, batch, terms.swapaxes(0, 1)).argmax(axis=0)
+    return [np.take_along_axis(x, best[None, None], axis=0)[0] for x in (terms, *others)]
+
+
+def _slopes(inequality: Inequality, batch: Batch | Point, terms: Array) -> Array:
+    """The gradient of the gap, with the tightness as the exchange rate between the sides."""
+    tightness = closeness(inequality, batch, terms)
+    level = np.where((tightness > 0) & np.isfinite(tightness), tightness, 0.0)
+    return inequality.weights(batch, terms, level)
+
+
 def worst_weights(
     inequality: Inequality,
     batch: Batch | Point,
@@ -39,35 +79,39 @@ def worst_weights(
     solve: Callable[[Array], Array],
     rounds: int = 3,
 ) -> Worst:
-    first = inequality.first_weights(batch, count)
-    terms, weights = solve(first), first
-    if inequality.affine and len(inequality.terms) == 1:
-        return Worst(terms, weights, 1)
-    tightness, extremes = inequality.tightness(*inequality.sides(batch, terms)), [terms]
-    for attempt in range(rounds - inequality.affine):
-        level = np.where((tightness > 0) & np.isfinite(tightness), tightness, 0.0)
-        tried = (
-            -first
-            if attempt == 0 and not inequality.affine
-            else inequality.weights(batch, terms, level)
-        )
-        extremes.append(found := solve(tried))
-        new = inequality.tightness(*inequality.sides(batch, found))
-        better = (new > tightness) | (np.isnan(tightness) & ~np.isnan(new))
-        terms, weights = np.where(better, found, terms), np.where(better, tried, weights)
-        tightness = np.where(better, new, tightness)
-    mixed = not inequality.affine and _violating_mixtures(inequality, batch, extremes).any()
-    return Worst(terms, weights, len(extremes), bool(mixed))
+    weights = inequality.first_weights(batch, count)
+    if not inequality.affine:
+        found = hull(inequality, batch, solve, [weights, -weights], rounds - 1)
+        terms, weights = tightest(inequality, batch, found.terms, found.weights)
+        mixed = violates(inequality, batch, found.mixture) & ~violates(inequality, batch, terms)
+        return Worst(terms, weights, len(found.terms), bool(mixed.any()))
+    terms, calls = solve(weights), 1
+    while calls < rounds and len(terms) > 1:
+        tried, calls, old = _slopes(inequality, batch, terms), calls + 1, terms
+        pairs = np.array([terms, solve(tried)]), np.array([weights, tried])
+        terms, weights = tightest(inequality, batch, *pairs)
+        if (terms == old).all():
+            break
+    return Worst(terms, weights, calls)
 
 
-def _violating_mixtures(
-    inequality: Inequality, batch: Batch | Point, extremes: Sequence[Array]
-) -> Array:
-    """For each point, whether the claim holds at the `extremes` and fails between two of them."""
-    mixtures = [
-        one + np.multiply.outer(MIXTURES, other - one) for one, other in combinations(extremes, 2)
-    ]
-    terms = np.concatenate([extremes, *mixtures]).swapaxes(0, 1)  # as (term, policy, point)
-    bounded, bound = inequality.sides(batch, terms)
-    broken = bounded - bound > NEGLIGIBLE * (abs(bounded) + abs(bound))
-    return np.asarray(broken.any(axis=0) & ~broken[: len(extremes)].any(axis=0))
+def hull(
+    inequality: Inequality,
+    batch: Batch | Point,
+    solve: Callable[[Array], Array],
+    directions: Sequence[Array],
+    rounds: int,
+) -> Hull:
+    """Solve in these directions, and then for so many rounds along the worst mixture's slopes."""
+    weights, terms = list(directions), list(map(solve, directions))
+
+    def worst_between(ends: Sequence[Array]) -> Array:
+        mixtures = (x + np.multiply.outer(MIXTURES, y - x) for x in ends for y in terms)
+        return tightest(inequality, batch, np.concatenate([ends, terms, *mixtures]))[0]
+
+    mixture = worst_between(terms)
+    for _ in range(rounds):
+        weights.append(_slopes(inequality, batch, mixture))
+        terms.append(solve(weights[-1]))
+        mixture = worst_between([mixture, *terms])
+    return Hull(np.array(terms), np.array(weights), mixture, _slopes(inequality, batch, mixture))

@@ -21,7 +21,15 @@ from martingauge.checks.claims.backends.base import (
     batch_of,
     points_of,
 )
-from martingauge.checks.claims.backends.dinkelbach import worst_weights
+from martingauge.checks.claims.backends.dinkelbach import (
+    NEGLIGIBLE,
+    Hull,
+    closeness,
+    hull,
+    tightest,
+    violates,
+    worst_weights,
+)
 from martingauge.checks.claims.backends.outcomes import (
     MOST_ROWS,
     exact_evaluator,
@@ -44,8 +52,10 @@ from martingauge.theory.language.floats import Array
 from martingauge.theory.language.tree import number
 from martingauge.theory.process import HORIZON, STEPS, Choose, Draw, Interpreter
 from martingauge.theory.process.analysis import by_count, has_independent_draws, running_sums
+from martingauge.theory.solvers.attainable import Attainable
 from martingauge.theory.solvers.state_graph import (
     STOP,
+    Automaton,
     Outcomes,
     StateGraph,
     binomial_lattice,
@@ -61,6 +71,8 @@ IN_CACHE = 15_000  # such values that are computed in one go, so that they stay 
 EXACT_STATES, SECOND_LOOK_STATES = 400_000, 6_000
 PRUNED_FROM = 20_000  # states; in a larger graph the kernel skips those of negligible probability
 LISTED_STEPS = 40  # the longest path that is written out for a reader
+HULL_ROUNDS = 3  # towards the worst mixture of policies; each about halves what is left to gain
+BETWEEN_WORK = 3e4  # of one estimate, after which it seeks single policies at no further point
 GRAPHS_ALONG = np.array([0.51, 0.2, 0.35, 0.65, 0.8])  # shares of a line, off any symmetry
 COUNT, ATOMS = Name("the count"), (Name("first atom"), Name("second atom"))
 
@@ -177,8 +189,11 @@ class BackwardInduction(Backend):
             return self.mean_over(*graph.final, batch, count)
         payoffs = self._payoffs(graph, batch, count)
         solve = partial(graph.optimum, payoffs, may_stop=self.task.may_stop)
-        terms, _, passes, mixed = worst_weights(self.inequality, batch, count, solve)
-        self.mixture_violates |= mixed
+        if self.inequality.affine:
+            terms, _, passes, _ = worst_weights(self.inequality, batch, count, solve)
+        else:
+            extremes = self._hull(graph, payoffs, batch)
+            terms, passes = self._between(graph, payoffs, batch, extremes), len(extremes.terms)
         shape = len(graph.children), graph.edges, len(graph.outcomes.probabilities), terms.size
         self.work += passes * costs.backward_pass(*shape)
         self.work += costs.integrands_on_graph(graph.size, count, self.inequality.size)
@@ -186,6 +201,36 @@ class BackwardInduction(Backend):
         least, most = payoffs.min(axis=0), payoffs.max(axis=0)
         sizes = np.where(least * np.sign(most) < 0, np.minimum(-least, most), 0.0)
         return Estimate.rounded(terms, sizes, np.maximum(-least, most) >= HUGE)
+
+    def _hull(self, graph: StateGraph, payoffs: Array, batch: Batch) -> Hull:
+        """For a claim that is not affine. It starts from the extremes of each term."""
+        solve = partial(graph.optimum, payoffs, may_stop=self.task.may_stop)
+        units = np.eye(payoffs.shape[1])[:, :, None] + np.zeros(payoffs.shape[2])
+        return hull(self.inequality, batch, solve, [*units, *-units], HULL_ROUNDS)
+
+    def _between(self, graph: StateGraph, payoffs: Array, batch: Batch, extremes: Hull) -> Array:
+        """The worst terms found. Where only a mixture violates, single policies are sought too."""
+        inequality, end = self.inequality, self.work + BETWEEN_WORK
+        (terms,) = tightest(inequality, batch, extremes.terms)
+        doubtful = violates(inequality, batch, extremes.mixture)
+        for row in np.argsort(-closeness(inequality, batch, extremes.mixture), kind="stable"):
+            if not doubtful[row] or self.work > end or violates(inequality, batch, terms).any():
+                break
+            found, vector = self._attainable(graph, payoffs, batch, extremes, int(row))
+            terms[:, row], doubtful[row] = found.terms[:, vector], not found.complete
+        self.mixture_violates |= bool((doubtful & ~violates(inequality, batch, terms)).any())
+        return terms
+
+    def _attainable(
+        self, graph: StateGraph, payoffs: Array, batch: Batch, extremes: Hull, row: int
+    ) -> tuple[Attainable, int]:
+        """The vectors of terms of single policies at one point, and which is the tightest."""
+        weights = np.unique(extremes.weights[:, :, row], axis=0)
+        weights = np.vstack([extremes.slopes[:, row], weights]).T
+        found = Attainable(graph, payoffs[:, :, row], weights, self.task.may_stop)
+        self.work += costs.attainable(int(graph.bounds[found.depth]), found.sums)
+        point = {name: float(x[row]) for name, x in batch.items()}
+        return found, int(closeness(self.inequality, point, found.terms).argmax())
 
     def _payoffs(self, graph: StateGraph, batch: Batch, count: int) -> Array:
         """The integrands as `payoffs[state, term, point]`, in the states where a path can end."""
@@ -262,38 +307,46 @@ class BackwardInduction(Backend):
         self.work += costs.state_graph(paths.shape[-1], len(state), len(task.policy.options), 0)
         return state
 
-    def _worst_moves(self, graph: StateGraph, point: Point) -> list[Array]:
-        batch, moves = batch_of(point), list[Array]()
-        solve = partial(graph.optimum, self._payoffs(graph, batch, 1), may_stop=self.task.may_stop)
-        solve(worst_weights(self.inequality, batch, 1, solve, rounds=5).weights, moves=moves)
-        return moves
+    def _worst_policy(self, graph: StateGraph, point: Point) -> Automaton:
+        inequality, batch, moves = self.inequality, batch_of(point), list[Array]()
+        payoffs = self._payoffs(graph, batch, 1)
+        solve = partial(graph.optimum, payoffs, may_stop=self.task.may_stop)
+        if inequality.affine or not self.has_decisions:
+            weights = worst_weights(inequality, batch, 1, solve, rounds=5).weights
+        else:
+            extremes = self._hull(graph, payoffs, batch)
+            terms, weights = tightest(inequality, batch, extremes.terms, extremes.weights)
+            found, vector = self._attainable(graph, payoffs, batch, extremes, 0)
+            both = np.hstack([terms, found.terms[:, [vector]]])
+            if np.diff(closeness(inequality, point, both)) > NEGLIGIBLE:
+                return found.automaton(vector)
+        solve(weights, moves=moves)
+        return graph.automaton(moves)
 
     def confirm(self, point: Point, exact: ExactPoint, apparent_violation: bool) -> CaseResult:
         task, graph = self.task, self.graph(point)
         if graph is None or (not apparent_violation and graph.size > SECOND_LOOK_STATES):
             raise BudgetExceededError
-        moves, laws = self._worst_moves(graph, point), self.laws(exact)
+        policy, laws = self._worst_policy(graph, point), self.laws(exact)
         atoms = ([law.atom_arrays() for law in each.values()] for each in laws)
         numbers = [graph.outcomes.numbers(place, each) for place, each in enumerate(atoms)]
         negligible = 0.0
         if all(self.inequality.events) and graph.size > PRUNED_FROM:
             negligible = 1e-6 * self.estimate_at(point).terms.min() / graph.size
         try:
-            options = (np.maximum(move, 0) // len(laws) for move in moves)
-            children = [
-                x[np.arange(len(x)), k] for x, k in zip(graph.children, options, strict=True)
-            ]
-            table = PolicyTable(task.policy.options, laws, numbers, moves, children)
+            table = PolicyTable(task.policy.options, laws, numbers, policy.moves, policy.children)
             evaluator = exact_evaluator(task, table, exact)
             terms = evaluator.terms(negligible, EXACT_STATES / task.bulk)
             paths = (
-                list(islice(evaluator.paths(), MOST_ROWS + 1)) if len(moves) <= LISTED_STEPS else []
+                list(islice(evaluator.paths(), MOST_ROWS + 1))
+                if len(policy.moves) <= LISTED_STEPS
+                else []
             )
         except UndecidedError:
             raise BudgetExceededError from None
         used = [laws[place] for place in sorted(evaluator.used)]
         if not 0 < len(paths) <= MOST_ROWS:
-            return self.result(exact, terms, used, partial(self._stops, graph, moves, point))
+            return self.result(exact, terms, used, partial(self._stops, graph, policy, point))
         found = self.result(exact, terms, used, lambda: [outcome_list(task, evaluator, paths)])
         text = found.policy
         if task.draw and task.policy.picks_choices and len(task.source.choices) == 1:
@@ -305,7 +358,7 @@ class BackwardInduction(Backend):
             text = replace(text, stop=f"after {'; '.join(ends)}")
         return replace(found, policy=text)
 
-    def _stops(self, graph: StateGraph, moves: list[Array], point: Point) -> list[Detail]:
+    def _stops(self, graph: StateGraph, policy: Automaton, point: Point) -> list[Detail]:
         """Where the policy stops, by time and by the value of the sum."""
         position = self.task.transform.statistics.get("M") if self.task.transform else None
         if position is None or position.name not in graph.statistics or not self.task.stop:
@@ -313,7 +366,7 @@ class BackwardInduction(Backend):
         # The policy also stops where the event is out of reach, which is not worth showing.
         event = self.inequality.adverse_event if self.task.may_stop else None
         holds = self.evaluators(event or number(1), {**point, **graph.statistics}) == 1
-        states = np.concatenate(graph.stopping_states(moves))
+        states = np.concatenate(graph.stopping_states(policy))
         states = states[np.broadcast_to(holds, graph.size)[states]]
         times, values = (graph.statistics[name][states] for name in (STEPS, position.name))
         return [StoppingStates(position.name, times, values)]
