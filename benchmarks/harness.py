@@ -6,7 +6,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from threading import Event, Thread
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,13 @@ def best_in_turns(ways: Sequence[Callable[[], object]], rounds: int) -> list[flo
 
 
 def python_cost(arguments: Sequence[str], env: Mapping[str, str] | None = None) -> Cost:
-    """Wall time and peak memory of a fresh Python process, which must succeed."""
-    start = time.perf_counter()
+    """Wall time and peak memory of a fresh Python process, which must succeed, and its children."""
+    start, ended, sizes = time.perf_counter(), Event(), [0.0]
+
+    def watch(pid: int) -> None:
+        while not ended.wait(0.2):
+            sizes.append(_resident_megabytes(pid))
+
     with tempfile.TemporaryFile() as errors:
         child = subprocess.Popen(
             [sys.executable, *arguments],
@@ -59,11 +67,24 @@ def python_cost(arguments: Sequence[str], env: Mapping[str, str] | None = None) 
             stdout=subprocess.DEVNULL,
             stderr=errors,
         )
+        Thread(target=watch, args=(child.pid,), daemon=True).start()
         _, status, usage = os.wait4(child.pid, 0)
+        ended.set()
         if status:
             errors.seek(0)
             raise RuntimeError(f"{arguments} failed:\n{errors.read().decode()[-2000:]}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - start, max(usage.ru_maxrss / 1024, *sizes))
+
+
+def _resident_megabytes(pid: int) -> float:
+    """Of a process and its children, on Linux. A library that they share counts for each."""
+    pages = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # it may just have ended
+            fields = path.read_text().rpartition(")")[2].split()
+            parent, resident = int(fields[1]), int(fields[21])
+            pages += resident if pid in (int(path.parent.name), parent) else 0
+    return pages * os.sysconf("SC_PAGESIZE") / 2**20
 
 
 def command_cost(arguments: Sequence[str], cache: str | None = None) -> Cost:

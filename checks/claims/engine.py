@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from martingauge.checks.claims.describe.proof import Account, open_obligation
 from martingauge.checks.claims.evaluators import Evaluators
 from martingauge.checks.claims.falsify import coverage, second_look, undefined
 from martingauge.checks.claims.falsify.falsifier import DecidedCase, Falsifier
+from martingauge.checks.claims.falsify.short_search import short_search
 from martingauge.checks.claims.falsify.summary import summary_of_search, summary_of_violation
 from martingauge.checks.claims.inequality import Inequality
 from martingauge.checks.claims.real import decide_real
@@ -119,8 +119,7 @@ def _certified(
 ) -> Verdict:
     """The verdict on a proved claim. Its short search finds the tightness, and tests the kernel."""
     for falsifier in falsifiers:
-        closest = (second_look.closest_cases(falsifier, x) for x in claim.statement.processes)
-        for case in chain(falsifier.search(), *closest):
+        for case in short_search(falsifier):
             if case.result.outcome == "violated":
                 violation = summary_of_violation(case).cases[0]
                 conclude([theorem, Counterexample(witness_of(claim, violation))])  # which raises

@@ -42,6 +42,10 @@ class Tuning:
     prover_factor: float
     #: Paths for a fixed scenario: its pilot, and the least and the most fresh ones.
     scenario_paths: Sizes
+    #: Work for one curve of a plot.
+    curve: float = 3e5
+    #: After a proof, the tightness from which no later round of backends is tried.
+    tight_enough: float = 1.0
 
 
 TUNINGS: Mapping[Effort, Tuning] = {
@@ -97,25 +101,23 @@ TUNINGS: Mapping[Effort, Tuning] = {
         scenario_paths=Sizes(16_000, 256_000, 16_384_000),
     ),
 }
-#: A proved claim is searched only for its tightness. More effort buys a nearer worst case.
+_SHORT = replace(
+    TUNINGS["standard"],
+    explore=9e4,
+    polish=4e4,
+    leads=2,
+    second_looks=0,
+    longest_optimised=0,
+    refining=3e4,
+    curve=4e4,
+    tight_enough=0.1,
+)
+#: A proved claim is searched only for its tightness, for about as long as its proof took. More
+#: effort buys a nearer worst case.
 AFTER_A_PROOF: Mapping[Effort, Tuning] = {
-    "quick": replace(
-        TUNINGS["quick"],
-        explore=1.5e5,
-        polish=3e4,
-        second_looks=0,
-        longest_optimised=0,
-        refining=1e5,
-    ),
-    "standard": replace(
-        TUNINGS["standard"],
-        explore=5e5,
-        polish=6e4,
-        second_looks=0,
-        longest_optimised=0,
-        refining=1e5,
-    ),
-    "thorough": replace(TUNINGS["standard"], second_looks=0),
+    "quick": replace(_SHORT, leads=1, tight_enough=0.0),
+    "standard": _SHORT,
+    "thorough": replace(TUNINGS["standard"], leads=8, second_looks=0),
 }
 #: Work to simplify one case. A witness should read as well at every effort.
 SHRINK_WORK = 1.5e5

@@ -14,6 +14,7 @@ from martingauge.checks.claims.backends.base import Backend, ErrorSource
 from martingauge.checks.claims.evaluators import Batch, Point
 from martingauge.checks.claims.falsify.bracket import has_adversary
 from martingauge.checks.claims.falsify.falsifier import DecidedCase
+from martingauge.checks.claims.falsify.line_search import LineSearch
 from martingauge.checks.claims.inequality import Inequality
 from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.results import Curve
@@ -26,7 +27,6 @@ from martingauge.theory.process import ANY_TIME, HORIZON
 #: The left and the right side at these values of one parameter.
 Along = Callable[[str, Array], tuple[Array, Array]]
 MOST_CURVES = 6
-CURVE_WORK = 3e5  # for one curve
 
 
 def case_curves(case: DecidedCase) -> list[Curve]:
@@ -105,11 +105,13 @@ def _written_sides(
 
 def _estimated(case: DecidedCase, name: str, values: Array) -> tuple[Array, Array]:
     """Both sides along one parameter, going outwards from the case while the work allows."""
-    search, candidate = case.search, case.candidate
+    search, candidate, backend = case.search, case.candidate, case.search.backend
+    if not backend.costly and (offer := backend.offer(backend.task, backend.resources.tuning)):
+        search = LineSearch(backend, offer.shortest, offer.longest)  # not only its own horizons
     left, right = np.full((2, len(values)), np.nan)
     order = np.argsort(abs(values - candidate.point[name]), kind="stable")
-    end = search.spent + CURVE_WORK
-    block = 1 if name in search.task.process_parameters or search.backend.costly else 16
+    end = search.spent + backend.resources.tuning.curve
+    block = 1 if name in search.task.process_parameters or backend.costly else 16
     for rows in np.array_split(order, math.ceil(len(order) / block)):
         pins: dict[str, float | Array] = {**candidate.point, name: values[rows]}
         try:

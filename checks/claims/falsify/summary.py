@@ -46,6 +46,7 @@ def summary_of_search(
             not x.held,
             x.candidate.scores[TIGHTNESS] > 0,
             float(f"{_tightness(x):.3g}"),
+            x.result.rigorous and not x.search.backend.costly,
         ),
         reverse=True,
     )

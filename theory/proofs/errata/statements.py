@@ -163,7 +163,7 @@ A8 = Erratum(
     r"\delta_0 \le u_0",
     "Assume this, as Assumption 4 already does, or let I(h) always contain its left end.",
     (
-        one_point("The same case.", over=variables(δ_0="(0, 1]", t="(1, oo)")),
+        one_point("The same case, for any t.", over=variables(δ_0="(0, 1]", t="(-oo, oo)")),
         clipped(
             "In general, with r = (h/h₀)^α₀ and U = W̄(h), U⁻² lies above the left end of I(h),",
             "U**(-2) >= u_0**(-2)",
