@@ -114,7 +114,9 @@ def check_all(
         return report.model_copy(update={"invocation": invocation if in_files else ""})
 
     # A claim made in Python may hold functions, whose saved work nothing could tell apart.
-    texts = {name: claim.dumps() for name, claim in named.items()} if in_files else None
+    # A single claim has nothing to resume from.
+    resumable = in_files and len(named) > 1
+    texts = {name: claim.dumps() for name, claim in named.items()} if resumable else None
     return run.report(build, texts and {"check": texts, "sharpest": sharpest, "search": search})
 
 

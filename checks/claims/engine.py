@@ -184,8 +184,11 @@ def _findings(
 
 
 def _weakest(falsifiers: Sequence[Falsifier]) -> Falsifier:
-    """One that has a gap, or else the one that came closest to a violation."""
-    return max(falsifiers, key=lambda x: (bool(x.gaps), round(x.tightness, 2)))
+    """One that has a gap, or else of those with a case, the one closest to a violation."""
+    return max(
+        falsifiers,
+        key=lambda x: (bool(x.gaps), any(case.held for case in x.cases), round(x.tightness, 2)),
+    )
 
 
 def _noises(statement: Statement) -> dict[Process, str]:
