@@ -22,6 +22,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 from martingauge.theory.source_code import LAYERS, source_digest
@@ -80,6 +81,12 @@ def kernel(function: Function) -> Function:
     if hasattr(compiled, "_cache"):  # absent under NUMBA_DISABLE_JIT
         _guard(compiled._cache, FileLock(folder / "numba.lock"))
     return cast(Function, compiled)
+
+
+def callable_from_kernels(*functions: Callable[..., Any]) -> None:
+    """Let kernels call these functions, which stay plain Python for other callers."""
+    for function in functions:
+        register_jitable(error_model="numpy", forceinline=True)(function)
 
 
 def _guard(store: Any, lock: FileLock) -> None:

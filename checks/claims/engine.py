@@ -10,13 +10,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from martingauge.checks.claims.certify.search import certify
+from martingauge.checks.claims.certify.search import Attempt, certify
 from martingauge.checks.claims.claim import Claim
 from martingauge.checks.claims.describe import headlines
 from martingauge.checks.claims.describe.cases import verdict_of, witness_of
 from martingauge.checks.claims.describe.proof import Account, open_obligation
 from martingauge.checks.claims.evaluators import Evaluators
-from martingauge.checks.claims.falsify import coverage, second_look, undefined
+from martingauge.checks.claims.falsify import coverage, finite, second_look, undefined
 from martingauge.checks.claims.falsify.falsifier import DecidedCase, Falsifier
 from martingauge.checks.claims.falsify.short_search import short_search
 from martingauge.checks.claims.falsify.summary import summary_of_search, summary_of_violation
@@ -25,6 +25,7 @@ from martingauge.checks.claims.real import decide_real
 from martingauge.checks.claims.resources import Resources
 from martingauge.checks.claims.results import SearchSummary
 from martingauge.checks.claims.space import SearchSpace
+from martingauge.checks.claims.tuning import TUNINGS
 from martingauge.checks.context import Context
 from martingauge.checks.evidence import Counterexample, Evidence, Gap, Support, conclude
 from martingauge.checks.verdict import Verdict
@@ -32,7 +33,12 @@ from martingauge.theory.certificate import Proof
 from martingauge.theory.classes import LawClass
 from martingauge.theory.errors import InputError
 from martingauge.theory.kernel import Theorem
-from martingauge.theory.kernel.enumeration import OpenCase, enumerate_cases
+from martingauge.theory.kernel.enumeration import (
+    Computation,
+    OpenCase,
+    compute_cases,
+    enumerate_cases,
+)
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.domain import point_text
 from martingauge.theory.language.precision import working_precision
@@ -94,14 +100,26 @@ def _decide_random(
     id: str,
     search: bool,
 ) -> Verdict:
-    """The verdict on a claim with P or E. A certificate comes first, as it is the cheaper."""
-    attempt = certify(claim.statement, claim.certificate, search)
+    """The verdict on a claim with P or E. A proof is sought first, as it is the cheaper."""
+    statement, steps = claim.statement, TUNINGS[context.effort].proof_steps
+    is_long = search and finite.is_long(space)
+    # A certificate says more than a computation where n has a range, or the author gave one.
+    is_first = is_long and bool(space.horizons.listed) and claim.certificate is None
+    computed = compute_cases(statement, steps) if is_first else Computation()
+    attempt = Attempt() if computed.outcome else certify(statement, claim.certificate, search)
+    if is_long and not is_first and attempt.theorem is None:
+        computed = compute_cases(statement, steps)
     if attempt.theorem is not None:
         resources = Resources(context, id, is_proved=True)
         falsifiers = [Falsifier(inequality, resources) for inequality in inequalities if search]
         verdict = _certified(claim, attempt.theorem, attempt.proofs, falsifiers, id)
+    elif isinstance(theorem := computed.outcome, Theorem) and (
+        summary := finite.summary_of_cases(inequalities[-1], computed.cases)
+    ):
+        headline = headlines.unrefuted("", theorem, summary, "")
+        verdict = verdict_of(claim, id, conclude([theorem]), summary, headline, theorem)
     elif search:
-        verdict = _searched(claim, space, inequalities, Resources(context, id))
+        verdict = _searched(claim, space, inequalities, Resources(context, id), computed.outcome)
     else:
         conclusion = conclude([Gap(NO_PROOF if claim.certificate is None else OPEN_PROOF)])
         headline = headlines.unrefuted(conclusion.reason, None, SearchSummary(), "")
@@ -133,12 +151,16 @@ def _certified(
 
 
 def _searched(
-    claim: Claim, space: SearchSpace, inequalities: Sequence[Inequality], resources: Resources
+    claim: Claim,
+    space: SearchSpace,
+    inequalities: Sequence[Inequality],
+    resources: Resources,
+    known: Theorem | OpenCase | None,
 ) -> Verdict:
     """The verdict on a claim with P or E that has no certificate."""
     falsifiers = [Falsifier(inequality, resources) for inequality in inequalities]
     evidence: list[Evidence] = []
-    for found in _findings(claim.statement, falsifiers, resources):
+    for found in _findings(claim.statement, falsifiers, resources, known):
         if not isinstance(found, DecidedCase):
             evidence.append(found)
         elif found.result.outcome == "violated":
@@ -157,14 +179,17 @@ def _searched(
 
 
 def _findings(
-    statement: Statement, falsifiers: Sequence[Falsifier], resources: Resources
+    statement: Statement,
+    falsifiers: Sequence[Falsifier],
+    resources: Resources,
+    known: Theorem | OpenCase | None,
 ) -> Iterator[DecidedCase | Theorem | Gap]:
     """The engine's stages in order. Nothing is done after the caller has stopped at a violation."""
     for falsifier in falsifiers:
         yield from falsifier.search()
         for process in statement.processes:
             yield from second_look.look_again(falsifier, process)
-    proof = enumerate_cases(statement, resources.tuning.proof_steps)
+    proof = known or enumerate_cases(statement, resources.tuning.proof_steps)
     if isinstance(proof, Theorem):
         yield proof
         return

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from martingauge.checks.claims.inequality import Inequality, Sides
 from martingauge.checks.verdict import Method
+from martingauge.theory.kernel.recursion import Enclosures
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.domain import ExactPoint
 from martingauge.theory.language.floats import Array
@@ -50,6 +51,11 @@ class StoppingStates:
     statistic: str
     times: Array
     values: Array
+
+    @classmethod
+    def of(cls, found: Enclosures) -> list[StoppingStates]:
+        """Those of a case of the recursion, if it has any."""
+        return [cls(*states)] if (states := found.stops()) else []
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,14 @@ def test_the_kernel_rests_on_the_language_the_process_and_the_prover_alone(graph
     assert {name.split(".")[2] for name in used} <= {
         "certificate",
         "classes",
+        "compiled",
         "errors",
         "facts",
         "language",
         "laws",
         "process",
         "prover",
+        "source_code",
         "statement",
     }
 

@@ -71,8 +71,8 @@ def test_the_cases_come_from_the_statement(claim):
         ("P(M >= 1) <= 1", "rademacher", {"scale": "1/(1 - T)"}),
         ("P(f(M) >= 1) <= 1", "rademacher", {"functions": {"f": abs}}),
         ("P(M >= 1)**2 <= 1", "rademacher", {"stop": "any"}),
-        ("P(M >= 1) <= 1", "rademacher", {"stop": "sqrt(2)**2 >= 2"}),
-        ("P(Mmax >= 1) <= 1", "rademacher", {"n": 5000}),
+        ("P(M >= 1) <= 0.6", "rademacher", {"stop": "sqrt(2)**2 >= 2"}),
+        ("P(Mmax >= M**2) <= 1", "rademacher", {"n": 500_000}),
     ],
 )
 def test_what_cannot_be_enumerated_is_declined(claim, text, noise, given):

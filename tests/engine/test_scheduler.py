@@ -2,6 +2,7 @@
 
 import pytest
 
+from martingauge.checks.claims.backends.recursion import ForwardRecursion
 from martingauge.checks.claims.engine import normal_form
 from martingauge.checks.claims.falsify.scheduler import Scheduler
 from martingauge.checks.claims.resources import Resources
@@ -40,12 +41,16 @@ TAIL, DRAWDOWN = "P(M >= 3) <= 1", "P(Mmax - M >= 3) <= 1"
         (TAIL, "normal", {"n": "1..300", "scale": "1/(1 + T)"}, "Quadrature"),
         (DRAWDOWN, "rademacher", {"n": "1..20"}, "BackwardInduction"),
         ("P(Mmax >= 3) <= 1", "rademacher", {"n": 10}, "BackwardInduction"),
-        # The lattice goes on from there, or else draws do.
+        # The lattice goes on from there or, for a discrete law, the recursion.
         (TAIL, "laplace", {"n": "1..300"}, "Quadrature FixedScaleGrid"),
-        (TAIL, "rademacher", {"n": "1..100000", "stop": "any"}, "BackwardInduction FixedScaleGrid"),
-        (DRAWDOWN, "rademacher", {"n": [5, 3000]}, "BackwardInduction MonteCarlo"),
-        # Draws fill the hole between one Poisson step and the lattice's normal blocks.
-        (TAIL, "poisson(1)", {"n": "1..9000", "stop": "any"}, "CountSum FixedScaleGrid MonteCarlo"),
+        (
+            TAIL,
+            "rademacher",
+            {"n": "1..100000", "stop": "any"},
+            "BackwardInduction ForwardRecursion",
+        ),
+        (DRAWDOWN, "rademacher", {"n": [5, 3000]}, "BackwardInduction ForwardRecursion"),
+        (TAIL, "poisson(1)", {"n": "1..9000", "stop": "any"}, "CountSum ForwardRecursion"),
         # A mean under every stopping time is first integrated at T = n.
         (
             "E(tanh(M)) <= 1",
@@ -99,8 +104,9 @@ def test_the_most_rigorous_backends_are_chosen(claim, text, noise, given, backen
     ],
 )
 def test_a_stopping_problem_goes_on_where_the_claim_as_written_ends(
-    claim, text, noise, given, formulation
+    claim, text, noise, given, formulation, monkeypatch
 ):
+    monkeypatch.setattr(ForwardRecursion, "offer", lambda *_: None)  # which would reach the end
     searches = plan(claim(text, noise, n="1..1000", **given))
     searches = [x for x in searches if not x.backend.costly]
     (stopping,) = (x for x in searches if x.task.formulation.name == formulation)

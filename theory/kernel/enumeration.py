@@ -3,28 +3,41 @@
 The cases are derived from the statement: every point of its domain, under each of its processes.
 In each, the terms are sums over the states in which the process ends. If the claim is for every
 stopping time it must be affine in its terms, and its worst case is then Snell's envelope.
+
+Each case goes first to the `recursion`, which is quick but needs a lattice. What that leaves open
+is computed here state by state, in exact or ball arithmetic.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import product
 
 from flint import fmpq
 
+from martingauge.theory.kernel.recursion import (
+    EXACTLY,
+    NEGLIGIBLE,
+    SHARP,
+    Enclosures,
+    Recursion,
+)
 from martingauge.theory.kernel.theorem import SEAL, Theorem
 from martingauge.theory.kernel.transitions import (
     State,
     Transitions,
     UndecidedError,
     Ways,
+    Work,
     chosen,
     integrand_value,
     merged,
 )
 from martingauge.theory.language import Apply, Name, Node, Number, names, spans, substitute
 from martingauge.theory.language import exact as ex
-from martingauge.theory.language.building import affine
-from martingauge.theory.language.domain import ExactPoint, values_at
+from martingauge.theory.language.building import affine, negative
+from martingauge.theory.language.domain import ExactPoint, Parameter, reduced, values_at
 from martingauge.theory.language.precision import working_precision
 from martingauge.theory.language.tree import number, rewrite
 from martingauge.theory.laws import Law, formula
@@ -33,6 +46,10 @@ from martingauge.theory.process.analysis import by_count, running_sums
 from martingauge.theory.statement import Statement
 
 MOST_POINTS = 2000
+FEW_HORIZONS = 200  # that are each computed, though the longest would speak for all
+STEP_TIME = 20  # microseconds of the recursion that count as one exact step
+SHARPENING = 0.05  # the share of the work after which a case that is decided is left as it is
+WORST = Name("the worst")
 MOST_TRIALS = 1500  # of a binomial law, whose coefficients then still take microseconds
 ORDINARY_SIZE = 60  # operations in the formulas of a step that counts as one unit of work
 BINOMIAL = formula("binomial(n, k) * p**k * q**(n - k)")
@@ -48,33 +65,61 @@ class OpenCase:
     violated: bool
 
 
-class _Work:
-    """A count of steps that may still be taken."""
+@dataclass(frozen=True, eq=False)
+class ComputedCase:
+    """A case with its terms, as the recursion found them. `holds` is a condition."""
 
-    def __init__(self, steps: float) -> None:
-        self.given = self.left = steps
+    process: Process
+    point: ExactPoint
+    found: Enclosures
+    holds: ex.Exact
 
-    def take(self, steps: float, foreseen: float = 0.0) -> None:
-        self.left -= steps
-        if self.left < foreseen:
-            raise UndecidedError
+
+@dataclass(frozen=True)
+class Computation:
+    """What the recursion shows of a statement, and the `cases` that it computed on the way."""
+
+    outcome: Theorem | OpenCase | None = None
+    cases: Sequence[ComputedCase] = ()
+
+
+def compute_cases(statement: Statement, work: float) -> Computation:
+    """By the recursion alone. The outcome is a theorem, a violated case, or None.
+
+    A tie of means is left open, since it is mostly an identity that has a quicker proof.
+    """
+    negligibles = (*NEGLIGIBLE, EXACTLY) if all(statement.events) else NEGLIGIBLE
+    points, times = _points(statement)
+    cases: list[ComputedCase] = []
+    allowance = Work(STEP_TIME * work)
+    for process in statement.processes if points else ():
+        found = _by_recursion(statement, process, points, negligibles, allowance)
+        cases += found.values()
+        for case in found.values():
+            if ex.surely_not(case.holds):
+                return Computation(OpenCase(process, case.point, violated=True), cases)
+        if sum(ex.surely(case.holds) for case in found.values()) < len(points):
+            return Computation()
+    return (
+        Computation(Theorem(SEAL, "exact", times * len(cases)), cases) if cases else Computation()
+    )
 
 
 def enumerate_cases(statement: Statement, work: float) -> Theorem | OpenCase | None:
-    """None means that the rule does not apply, or would take more than `work` steps."""
-    points = None if statement.functions else statement.domain.points(MOST_POINTS)
-    if not points or not statement.processes or not all(map(_is_finite, statement.processes)):
-        return None
-    horizons = [point.get(HORIZON) for point in points]
-    if not all(isinstance(n, Number) and n.value >= 1 and n.value % 1 == 0 for n in horizons):
-        return None
-    building, summing, undecided = _Work(work), _Work(work), None
+    """None means that the rule does not apply, or would take more than `work` exact steps."""
+    points, times = _points(statement)
+    allowance, building, summing, undecided = Work(STEP_TIME * work), Work(work), Work(work), None
     try:
-        for process in statement.processes:
+        for process in statement.processes if points else ():
+            found = _by_recursion(statement, process, points, (*NEGLIGIBLE, EXACTLY), allowance)
+            for case in found.values():
+                if ex.surely_not(case.holds):
+                    return OpenCase(process, case.point, violated=True)
             groups: dict[tuple[Node, ...], list[ExactPoint]] = {}
-            for point in points:
-                key = tuple(point[name] for name in sorted(process.free_names))
-                groups.setdefault(key, []).append(point)
+            for place, point in enumerate(points):
+                if place not in found or not ex.surely(found[place].holds):
+                    key = tuple(point[name] for name in sorted(process.free_names))
+                    groups.setdefault(key, []).append(point)
             for group in groups.values():
                 truths = _truths(statement, process, group, building, summing)
                 for point, holds in zip(group, truths, strict=True):
@@ -84,13 +129,104 @@ def enumerate_cases(statement: Statement, work: float) -> Theorem | OpenCase | N
                         undecided = undecided or OpenCase(process, point, violated=False)
     except UndecidedError:
         return undecided
-    return undecided or Theorem(SEAL, "exact", len(points) * len(statement.processes))
+    count = times * len(points) * len(statement.processes)
+    return undecided or (Theorem(SEAL, "exact", count) if count else None)
 
 
-def _is_finite(process: Process) -> bool:
-    """Whether every line is known, each draw has one finite law, and no choice is left."""
-    laws = all(isinstance(draw.laws, Law) and draw.laws.atoms for draw in process.draws)
-    return type(process) is Process and laws and all(len(x.options) == 1 for x in process.choices)
+def _points(statement: Statement) -> tuple[list[ExactPoint], int]:
+    """The points to go through, if the rule applies, and for how many each one speaks.
+
+    A stopping time up to n is also one up to any longer horizon. So where n is nothing but the
+    horizon of every stopping time, the end of its range speaks for all of it.
+    """
+    domain, processes = statement.domain, statement.processes
+    if statement.functions or not processes or not all(map(_is_given, processes)):
+        return [], 0
+    ranges = (node for parameter in domain.parameters for node in parameter.formulas)
+    only_a_horizon = HORIZON not in names(*statement.formulas, *ranges)
+    horizon, times = next((x for x in domain.parameters if x.name == HORIZON), None), 1
+    if horizon and horizon.integer and horizon.interval and not names(*horizon.formulas):
+        least, most = map(reduced, horizon.formulas)
+        is_free = only_a_horizon and all(process.stop == ANY_TIME for process in processes)
+        if is_free and _is_horizon(least) and _is_horizon(most):
+            assert isinstance(least, Number) and isinstance(most, Number)
+            if (count := int(most.value - least.value) + 1) > FEW_HORIZONS:
+                last = Parameter(HORIZON, (most,))
+                parameters = tuple(last if x is horizon else x for x in domain.parameters)
+                domain, times = replace(domain, parameters=parameters), count
+    points = domain.points(MOST_POINTS) or []
+    return (points, times) if all(_is_horizon(x.get(HORIZON)) for x in points) else ([], 0)
+
+
+def _is_horizon(node: Node | None) -> bool:
+    return isinstance(node, Number) and node.value >= 1 and node.value.denominator == 1
+
+
+def _by_recursion(
+    statement: Statement,
+    process: Process,
+    points: Sequence[ExactPoint],
+    negligibles: Sequence[float],
+    work: Work,
+) -> dict[int, ComputedCase]:
+    """The cases that it reaches, by their places. Each is computed again until it is decided."""
+    found: dict[int, ComputedCase] = {}
+    for draw in process.draws:
+        if isinstance(draw.laws, Law) and names(*draw.formulas) <= process.free_names:
+            for law in dict.fromkeys(draw.laws.substituted(point) for point in points):
+                law.validate()
+    with suppress(UndecidedError):
+        longest = max(map(_horizon, points))
+        recursion = Recursion(process, statement.integrands, statement.events, longest, work)
+        order = sorted(range(len(points)), key=lambda place: recursion.order(points[place]))
+        for negligible, place in product(negligibles, order):
+            case = found.get(place)
+            if case and not case.found.is_narrowed_by(negligible):
+                continue
+            # A case that is decided is made sharper for the reader, while that is cheap.
+            is_cheap = negligible != EXACTLY and work.left > (1 - SHARPENING) * work.given
+            if case and ex.surely(case.holds) and not (is_cheap and case.found.blur > SHARP):
+                continue
+            new = _computed(statement, recursion, points[place], negligible)
+            found[place] = case if case and ex.surely(case.holds) > ex.surely(new.holds) else new
+            if ex.surely_not(new.holds):
+                break
+    return found
+
+
+def _computed(
+    statement: Statement, recursion: Recursion, point: ExactPoint, negligible: float
+) -> ComputedCase:
+    process, holds = recursion.process, ex.YES
+    if process.stop != ANY_TIME:
+        found = recursion.enclosures(point, (), negligible)
+        terms = dict[Node, ex.Exact](zip(statement.terms, found.terms, strict=True))
+        return ComputedCase(process, point, found, _decided(statement.comparison, point, terms))
+    for weights, claimed in _worst_case_conditions(statement):
+        factors = [ex.EXACT.evaluate(weight, values_at(point)) for weight in weights]
+        found = recursion.enclosures(point, factors, negligible)
+        holds = ex.EXACT.operations["and"](holds, _decided(claimed, point, {WORST: found.best}))
+    return ComputedCase(process, point, found, holds)
+
+
+def _worst_case_conditions(statement: Statement) -> Iterator[tuple[list[Node], Node]]:
+    """Weights for the terms, and what the claim says of the supremum `WORST` of their sum."""
+    left, right, relation = statement.left, statement.right, statement.relation
+    sides = {"<": [(left, right)], ">": [(right, left)], "=": [(left, right), (right, left)]}
+    for pair in sides[relation[0]]:
+        if (excess := affine(Apply("-", pair))) is None:
+            raise UndecidedError
+        limit = negative(excess.get(None, number(0)))
+        claimed = Apply("<" if relation in ("<", ">") else "<=", (WORST, limit))
+        yield [excess[term] for term in statement.terms], claimed
+
+
+def _is_given(process: Process) -> bool:
+    """Whether every line is known, each draw has one discrete law, and no choice is left."""
+    laws = (draw.laws for draw in process.draws)
+    discrete = all(isinstance(law, Law) and (law.atoms or law.family.lattice) for law in laws)
+    chosen = all(len(choice.options) == 1 for choice in process.choices)
+    return type(process) is Process and discrete and chosen
 
 
 def _horizon(point: ExactPoint) -> int:
@@ -101,13 +237,12 @@ def _truths(
     statement: Statement,
     process: Process,
     points: Sequence[ExactPoint],
-    building: _Work,
-    summing: _Work,
+    building: Work,
+    summing: Work,
 ) -> Iterator[ex.Exact]:
     """Whether the claim holds, at each of some points at which the process is the same."""
-    for draw in process.draws:
-        if isinstance(draw.laws, Law) and names(*draw.formulas) <= process.free_names:
-            draw.laws.substituted(points[0]).validate()
+    if not all(isinstance(draw.laws, Law) and draw.laws.atoms for draw in process.draws):
+        raise UndecidedError
     parameters = values_at({name: points[0][name] for name in process.free_names})
     transitions = Transitions(process, statement.integrands, parameters)
     size = sum(node.size for node in (*statement.integrands, *transitions.process.formulas))
@@ -196,7 +331,7 @@ class _StateGraph:
     next layer, by pairs of a state's number and a probability. It is empty if the process stops.
     """
 
-    def __init__(self, transitions: Transitions, horizon: int, work: _Work, bulk: float) -> None:
+    def __init__(self, transitions: Transitions, horizon: int, work: Work, bulk: float) -> None:
         self.transitions, process = transitions, transitions.process
         self._fixed: dict[int, Ways] = {  # the draws whose laws do not read the state
             id(draw): self._resolved(draw, {})
@@ -245,7 +380,7 @@ class _StateGraph:
         return edges
 
     def final_distributions(
-        self, horizons: set[int], work: _Work, bulk: float
+        self, horizons: set[int], work: Work, bulk: float
     ) -> dict[int, Distribution]:
         """For each horizon, the states in which the process ends."""
         masses, stopped, found = self._flow([ex.YES], [self.first], 0), [], {}
@@ -272,16 +407,10 @@ def _holds_whenever_stopped(
     statement: Statement, graph: _StateGraph, point: ExactPoint
 ) -> ex.Exact:
     """Whether the claim holds at this point under every stopping time from 1 to n."""
-    left, right, relation = statement.left, statement.right, statement.relation
-    sides = {"<": [(left, right)], ">": [(right, left)], "=": [(left, right), (right, left)]}
-    holds, worst = ex.YES, Name("the worst")
-    for pair in sides[relation[0]]:
-        if (excess := affine(Apply("-", pair))) is None:
-            raise UndecidedError
-        total = Apply("+", (worst, excess.get(None, number(0))))
-        claimed = Apply("<" if relation in ("<", ">") else "<=", (total, number(0)))
-        envelope = _snell_envelope(statement, graph, point, [excess[x] for x in statement.terms])
-        holds = ex.EXACT.operations["and"](holds, _decided(claimed, point, {worst: envelope}))
+    holds = ex.YES
+    for weights, claimed in _worst_case_conditions(statement):
+        envelope = _snell_envelope(statement, graph, point, weights)
+        holds = ex.EXACT.operations["and"](holds, _decided(claimed, point, {WORST: envelope}))
     return holds
 
 

@@ -23,6 +23,18 @@ class UndecidedError(Exception):
     """Ball arithmetic cannot tell how a path goes on, or the paths are too many."""
 
 
+class Work:
+    """A count of the work that may still be done."""
+
+    def __init__(self, given: float) -> None:
+        self.given = self.left = given
+
+    def take(self, work: float, foreseen: float = 0.0) -> None:
+        self.left -= work
+        if self.left < foreseen:
+            raise UndecidedError
+
+
 class Transitions:
     """A process at one point of its parameters, which keeps only what the integrands need."""
 

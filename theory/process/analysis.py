@@ -94,18 +94,18 @@ def factors(node: Node) -> Counter[Node]:
         return factors(node.args[0]) + Counter([Apply("/", (ONE, node.args[1]))])
     if isinstance(node, Apply) and node.op == "neg":
         return factors(node.args[0]) + Counter([number(-1)])
-    if isinstance(node, Apply) and (power := _whole_power(node)):
+    if isinstance(node, Apply) and (power := whole_power(node)):
         return Counter({factor: k * power for factor, k in factors(node.args[0]).items()})
     return Counter() if node == ONE else Counter([node])
 
 
-def _whole_power(node: Apply) -> int:
+def whole_power(node: Apply) -> int:
     """The exponent of a power, if it is a small positive integer; else 0."""
     exponent = node.args[1] if node.op == "**" else None
     return int(exponent.value) if isinstance(exponent, Number) and exponent.value in range(9) else 0
 
 
-def _product(powers: Iterable[tuple[Node, int]]) -> Node:
+def product_of(powers: Iterable[tuple[Node, int]]) -> Node:
     parts = [base if k == 1 else Apply("**", (base, number(k))) for base, k in powers]
     return reduce(lambda a, b: Apply("*", (a, b)), parts or [ONE])
 
@@ -153,8 +153,8 @@ def running_sums(process: Process, wanted: Iterable[str]) -> dict[str, RunningSu
         if gain is None:
             return None
         powers = factors(gain).items()
-        term = _product(x for x in powers if draw.name in names(x[0]))
-        factor = _product(x for x in powers if draw.name not in names(x[0]))
+        term = product_of(x for x in powers if draw.name in names(x[0]))
+        factor = product_of(x for x in powers if draw.name not in names(x[0]))
         independent = names(term) <= process.free_names | {draw.name} and is_total(term)
         if not independent or not names(factor) <= process.free_names | {STEPS, draw.variance}:
             return None
@@ -166,7 +166,7 @@ def running_sums(process: Process, wanted: Iterable[str]) -> dict[str, RunningSu
 
 def is_total(node: Node) -> bool:
     """Whether it surely has a value. A closed form takes 0 times the term of an atom not drawn."""
-    return all(x.op in TOTAL or _whole_power(x) for x in walk(node) if isinstance(x, Apply))
+    return all(x.op in TOTAL or whole_power(x) for x in walk(node) if isinstance(x, Apply))
 
 
 def by_count(

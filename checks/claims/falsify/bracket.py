@@ -57,15 +57,15 @@ def bracket(case: DecidedCase, is_proved: bool) -> Bracket:
     reached, ceiling = -math.inf, math.inf
     if result is not None:
         found = upwards(getattr(result.sides, side))
-        reached = _rounded_down(found.low)
+        reached = rounded_down(found.low)
         as_written = task.formulation is Formulation.AS_WRITTEN
         if result.rigorous and as_written and not has_adversary(task.source):
-            ceiling = -_rounded_down(-found.high)
+            ceiling = -rounded_down(-found.high)
         elif result.rigorous and len(random) == 1:
             ceiling = _proved_ceiling(case, side, is_supremum, reached)
     if is_proved and len(random) == 1:
         bound = upwards(getattr(case.result.sides, large if is_supremum else small))
-        ceiling = min(ceiling, -_rounded_down(-bound.high))
+        ceiling = min(ceiling, -rounded_down(-bound.high))
     agree = ceiling - reached <= AGREEMENT * abs(reached) < math.inf
     low, high = (reached, ceiling) if is_supremum else (-ceiling, -reached)
     return Bracket(low + 0.0, high + 0.0, searched=has_adversary(task.source) and not agree)
@@ -108,6 +108,6 @@ def _proved_ceiling(case: DecidedCase, side: str, is_supremum: bool, reached: fl
     return ceiling if isinstance(enumerate_cases(narrowed, work), Theorem) else math.inf
 
 
-def _rounded_down(end: spans.Ball) -> float:
+def rounded_down(end: spans.Ball) -> float:
     value = float(end)
     return value if end >= value else math.nextafter(value, -math.inf)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from martingauge.checks.claims.backends.base import ErrorSource, enclosures
+from martingauge.checks.claims.backends.recursion import ForwardRecursion
 from martingauge.checks.claims.falsify import formulations, jumps
 from martingauge.checks.claims.falsify.candidates import (
     IN_THE_TAIL,
@@ -119,7 +120,11 @@ class Falsifier:
             search, best, lambda x: x.apparent_violation and x.priority >= enough, 3 * SHRINK_WORK
         )
         apparent.clear()
-        if case := self.confirm(search, simple, apparent_violation=True):
+        # The recursion reaches further with one case than in a search, and it is rigorous.
+        exact = list(self.scheduler.assigned(search.task, [ForwardRecursion], simple.n))
+        ways = [*exact, search] if search.backend.costly else [search, *exact]
+        cases = (self.confirm(way, simple, apparent_violation=True) for way in ways)
+        if case := next(filter(None, cases), None):
             self.gaps += [case.result.note] if case.result.outcome == "undecided" else []
             yield case
         elif simple.apparent_violation and search.space.exact(simple.point) is not None:

@@ -18,6 +18,7 @@ from martingauge.checks.claims.backends.control.optimal import OptimalControl
 from martingauge.checks.claims.backends.counts import CountSum
 from martingauge.checks.claims.backends.induction import BackwardInduction
 from martingauge.checks.claims.backends.quadrature import Quadrature
+from martingauge.checks.claims.backends.recursion import ForwardRecursion
 from martingauge.checks.claims.falsify import formulations
 from martingauge.checks.claims.falsify.line_search import LineSearch
 from martingauge.checks.claims.inequality import Inequality
@@ -31,11 +32,13 @@ from martingauge.theory.process import Process
 Backends = Sequence[type[Backend]]
 #: Steps over which choices were optimised exactly, from which simulated rules add nothing.
 ENOUGH_ADAPTED = 30
+#: Up to here backward induction is quicker than the recursion, since it does many points at once.
+LONGEST_INDUCTION = 200
 
 
 def rigorous_backends() -> Backends:
     """Those whose cases exact or ball arithmetic can confirm."""
-    return CountSum, Quadrature, BackwardInduction
+    return CountSum, Quadrature, BackwardInduction, ForwardRecursion
 
 
 def optimising_backends() -> Backends:
@@ -90,6 +93,7 @@ class Scheduler:
             Round(self._at_the_horizon, lambda: (Quadrature,), support=False, shortest=2),
             Round(self._every_policy, rigorous_backends),
             Round(self._stopping_problems, rigorous_backends),
+            Round(self._left_by_induction, lambda: (ForwardRecursion,)),
             Round(self._optimised_policies, lambda: (BoldPlay,)),
             Round(self._optimised_policies, lambda: (OptimalControl,), longest=self._explored),
             Round(self._main_policies, numerical_backends),
@@ -112,9 +116,11 @@ class Scheduler:
         self, task: Task, backends: Backends, first: float, last: float = math.inf
     ) -> Iterator[LineSearch]:
         """Searches from the horizon `first` on: the cheapest offer's, and any that go further."""
-        least, most, listed = self.space.horizons
-        offers = ((x.offer(task, self.resources.tuning), x) for x in backends)
+        (least, most, listed), tuning = self.space.horizons, self.resources.tuning
+        offers = ((x.offer(task, tuning), x) for x in backends)
         for offer, backend in sorted(((o, x) for o, x in offers if o), key=lambda x: x[0].cost):
+            if backend is BackwardInduction and ForwardRecursion.is_sure_of(task, tuning):
+                offer = replace(offer, longest=min(offer.longest, LONGEST_INDUCTION))
             shortest, longest = max(first, offer.shortest), min(offer.longest, most, last)
             if any(shortest <= n <= longest for n in listed or (max(shortest, least),)):
                 yield LineSearch(
@@ -160,6 +166,11 @@ class Scheduler:
             finite = all(law.atoms for law in task.policy.draws.values())
             if finite and task.formulation is not Formulation.AS_WRITTEN:
                 yield task
+
+    def _left_by_induction(self) -> list[Task]:
+        """The tasks that backward induction took as far as it could, and did not hand on."""
+        last = {search.task: search.backend for search in self.searches}
+        return [task for task, backend in last.items() if isinstance(backend, BackwardInduction)]
 
     def _optimised_policies(self) -> Iterator[Task]:
         for task in map(formulations.as_stopping_problem, self.as_written):
