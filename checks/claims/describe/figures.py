@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from martingauge.checks.claims.inequality import Inequality
-from martingauge.checks.claims.results import Curve, Detail, OutcomeList, StoppingStates
-from martingauge.checks.exhibits import Exhibit, Plot, Series, Table
+from martingauge.checks.claims.results import Curve, Detail, OutcomeList, PolicyRows, StoppingStates
+from martingauge.checks.exhibits import Exhibit, Field2D, Plot, Series, Table
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language import spans
 from martingauge.theory.language.printing import text
-from martingauge.theory.solvers.rule import Rule
+from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 MOST_DOTS = 3000
+MOST_MOVES = 24  # rows of a policy's table
+PICTURED = 60  # steps, and values of a statistic, in the picture of a table
 POLICY_ALONG_A_CURVE = {
     None: "",
     "fixed": "The plot holds this case's policy fixed, so elsewhere the worst case may be worse.",
@@ -29,7 +31,11 @@ def detail_exhibits(inequality: Inequality, details: Sequence[Detail]) -> Iterat
             yield _outcome_table(inequality, detail)
         elif isinstance(detail, StoppingStates):
             yield from _stopping_plot(detail)
-        elif isinstance(detail, Rule):
+        elif isinstance(detail, PolicyRows):
+            yield from _policy_exhibits(detail)
+        elif isinstance(detail, GridPolicy):
+            yield from _table_plot(detail)
+        else:
             yield from _boundary_plot(detail)
 
 
@@ -85,6 +91,96 @@ def _stopping_plot(states: StoppingStates) -> Iterator[Plot]:
             caption="The states that the process can reach and in which the rule stops before the "
             "horizon.",
         )
+
+
+def _policy_exhibits(policy: PolicyRows) -> Iterator[Exhibit]:
+    """What the policy does in its likeliest states and, if there are more, where it can be."""
+    shown = np.sort(np.argsort(-policy.chances, kind="stable")[:MOST_MOVES])
+    first = next(iter(policy.statistics), None)
+    shown = (
+        shown[np.lexsort((policy.statistics[first][shown], policy.times[shown]))]
+        if first
+        else shown
+    )
+    is_whole, has_scales = len(shown) == len(policy.times), bool((policy.scales != 1).any())
+
+    def law(row: int) -> str:
+        pairs = zip(policy.atoms[row], policy.probabilities[row], strict=True)
+        return "; ".join(f"{z:.6g} with chance {p:.4g}" for z, p in pairs if p > 0)
+
+    laws = {row: law(row) for row in shown.tolist()}
+    has_laws = len(set(laws.values())) > 1 or not has_scales
+    rows = (
+        (
+            int(policy.times[row]),
+            *(f"{x[row]:.6g}" for x in policy.statistics.values()),
+            f"{policy.chances[row]:.4g}",
+            *([f"{policy.scales[row]:.6g}"] if has_scales else []),
+            *([words] if has_laws else []),
+        )
+        for row, words in laws.items()
+    )
+    rest = f"These are the likeliest of the {len(policy.times):,} states in which it goes on."
+    yield Table(
+        title="The worst policy found",
+        columns=(
+            "T",
+            *policy.statistics,
+            "chance of this state",
+            *(["next scale"] if has_scales else []),
+            *(["next draw"] if has_laws else []),
+        ),
+        rows=tuple(rows),
+        caption="In every other state that it reaches, the policy has ended." if is_whole else rest,
+    )
+    if not is_whole and first:
+        largest = np.abs(policy.scales) * np.abs(policy.atoms * (policy.probabilities > 0)).max(
+            axis=1
+        )
+        kept = np.argsort(-policy.chances, kind="stable")[:MOST_DOTS]
+        usual = np.isclose(largest, largest[0], rtol=1e-3)[kept]
+        parts = {f"a step of up to {largest[0]:.3g}": kept[usual], "another step": kept[~usual]}
+        yield Plot(
+            title="Where the policy goes on",
+            x_label="T",
+            y_label=first,
+            series=tuple(
+                Series(
+                    label=label, x=policy.times[x], y=policy.statistics[first][x], style="points"
+                )
+                for label, x in parts.items()
+                if len(x)
+            ),
+            caption="The states that it can reach, by the largest step that it then takes.",
+        )
+
+
+def _table_plot(table: GridPolicy) -> Iterator[Plot]:
+    """The table's values over time and its first statistic, with the others in their middle."""
+    steps = len(table.axes)
+    if steps < 3 or not table.statistics:
+        return
+    times, last = np.unique(np.linspace(0, steps - 1, PICTURED).astype(int)), table.axes[-1][0]
+    places = np.linspace(np.quantile(last, 0.15), np.quantile(last, 0.85), PICTURED)
+
+    def value(t: int, place: float) -> float:
+        middles = (float(np.median(axis)) for axis in table.axes[t])
+        state = {**dict(zip(table.statistics, middles, strict=True)), table.statistics[0]: place}
+        pick, stops = table.look_up(t, state)
+        return np.nan if t and stops else pick
+
+    yield Plot(
+        title="The worst policy found",
+        x_label="T",
+        y_label=table.statistics[0],
+        field=Field2D(
+            label="next scale",
+            x=times,
+            y=places,
+            values=tuple(tuple(value(t, place) for t in times.tolist()) for place in places),
+        ),
+        caption="Where the ends of the scale's interval move, the colour is the place within it.",
+    )
 
 
 def _boundary_plot(rule: Rule) -> Iterator[Plot]:

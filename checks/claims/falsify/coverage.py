@@ -35,6 +35,7 @@ from martingauge.theory.process.analysis import decides_within_a_step
 SEEN_UNTILTED = 2e-3  # the least probability that the untilted paths of a pilot show
 #: Away from its top the tightness is not polished, so a rise of under this share may be noise.
 UNPOLISHED = 0.3
+OUTDONE = 0.5  # of a simple policy's tightness; an optimised one has more, even on coarse grids
 #: Powers of ten by which an end is approached. A rise like log log x is the same over both steps.
 TOWARDS_AN_END = (2, 4, 8)
 
@@ -78,10 +79,14 @@ def _unoptimised(falsifier: Falsifier, process: Process) -> str:
         for n, candidate in _by_horizon(falsifier, search).items():
             scores[n] = max(candidate.scores[TIGHTNESS], scores.get(n, -math.inf))
     reach = max(optimised, default=0)
-    if not (beyond := [n for n in simple if n > reach]):
-        return ""
     before = max((x for n, x in simple.items() if n <= reach), default=0.0)
     gain = max(optimised.values(), default=0.0) / before if before > 0 else 1.0
+    if gain < OUTDONE and before > 0:
+        return (
+            "a simple policy does far better than the optimised one, whose grids so miss something"
+        )
+    if not (beyond := [n for n in simple if n > reach]):
+        return ""
     if reach > 1 and gain * max(simple[n] for n in beyond) <= 1 + DETECTABLE_VIOLATION:
         return ""
     place = f"past n = {reach:,}" if reach else f"at n = {min(beyond):,}"

@@ -36,6 +36,8 @@ SEQUENCES = {
 }
 #: Rules that look at the past, for simulation: between two finite ends, and where an end is not.
 SWITCHES = ("M < w*sqrt(n)", "M > w*sqrt(n)")
+#: Within two finite ends, scales that grow geometrically up to the upper one.
+RISING = "(1 + u)**(T + 1 - n)"
 GROWING = ("u*(1 + (w - 1)*(M < 0))", "r*sqrt(u + V)/4")
 
 
@@ -68,7 +70,11 @@ class ChoiceRules:
         if not self.choice.predictable:
             return found + list(map(self._clipped, self._rule([ONE_CHANGE])))
         finite = self._has_finite_ends
-        rules = [x for source in (SWITCHES if finite else GROWING) for x in self._rule([source])]
+        rules = [
+            x
+            for source in ((*SWITCHES, RISING) if finite else GROWING)
+            for x in self._rule([source])
+        ]
         for size in self._rule(["1" if finite else "u*sqrt(1 + V)"]) if event else ():
             waiting = Apply("not", (Apply("and", (formula(f"{STEPS} > 0"), event or ZERO)),))
             rules.insert(0, replace(size, options=(Apply("*", (waiting, *size.options)),)))

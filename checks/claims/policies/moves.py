@@ -2,7 +2,7 @@
 
 They are multiples of one round step wherever they can be, so that sums of them meet again and land
 on round thresholds. Far from 0 they thin out geometrically, and ever faster towards infinity.
-The resolution is the number of steps in a typical size. A finer one also reaches further.
+The resolution is the number of steps in a typical size. All but the coarsest reach 1e99.
 """
 
 from __future__ import annotations
@@ -49,18 +49,24 @@ End = Fraction | float  # a float is infinite
 class Scene:
     """What the moves are fitted to. The payoff jumps after one step of the size `jump`, if any.
 
-    An atom that can bear only under `least_mass` makes no difference.
+    An atom that can bear only under `least_mass` makes no difference. With `has_many_scales`,
+    however small steps do as much as large ones.
     """
 
     resolution: int
     horizon: int
     jump: float | None
     least_mass: float
+    has_many_scales: bool
 
     @property
     def has_scale(self) -> bool:
         """Whether the payoff sets a size for the steps."""
         return self.jump is not None and self.jump > TINY_JUMP
+
+    @property
+    def is_sharp_at_zero(self) -> bool:
+        return self.has_many_scales or (self.jump is not None and not self.has_scale)
 
 
 def _short(size: float, digits: int) -> Fraction:
@@ -100,7 +106,7 @@ def _ray(step: Fraction, scene: Scene, precise: End, end: End, steady: int = 4) 
     fineness = scene.resolution / max(1, math.log10(max(last / scene.resolution, 1)))
     while counts[-1] < last:
         counts.append(counts[-1] + max(1, int(counts[-1] / fineness)))
-    far = islice(_octaves(steady), steady + min(scene.resolution, 12))
+    far = islice(_octaves(steady), steady + 1 if scene.resolution == 1 else None)
     sizes = (step * k for k in (*counts, *(counts[-1] << power for power in far)))
     return [*(x for x in sizes if x < end), *([end] if isinstance(end, Fraction) else [])]
 
@@ -172,6 +178,7 @@ def _sides(laws: LawClass, scene: Scene, near_zero: bool) -> tuple[list[list[Fra
     precise = min(max(4 * size, 1.5 * jump), reach(max(scene.least_mass, PRECISE_MASS)))
     # A long shot at the jump is paid for by a small loss, which is the variance over its size.
     least = min(jump or size, size**2 / max(jump, size), size / 50 if near_zero else size)
+    least = size / 2 ** min(scene.horizon, 24) if scene.has_many_scales else least
     small = _small(step, least, 3 + min(scene.resolution, 20) // 2)
     last = [min(end, reach(scene.least_mass)) for end in ends]
     sides = [
@@ -263,7 +270,7 @@ def scales(
     step = _step(sizes, scene.resolution)
     # Recovering a loss at each step multiplies the stake by 1 + ratio each time.
     doublings = min(round(scene.horizon * math.log2(1 + ratio)) + 2, 20 * scene.resolution)
-    least = float(step) / 2**doublings if scene.jump and not scene.has_scale else scene.jump
+    least = float(step) / 2**doublings if scene.is_sharp_at_zero else scene.jump
     small = _small(step, least or float(step), doublings)
     picks = []
     for sign, length, is_open in rays:

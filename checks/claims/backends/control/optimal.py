@@ -8,10 +8,10 @@ draws confirm a violation. A case holds only if further refinement has stopped p
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from martingauge.checks.claims.backends.base import (
 from martingauge.checks.claims.backends.control import witness
 from martingauge.checks.claims.backends.control.plans import Plan, Planner
 from martingauge.checks.claims.backends.dinkelbach import worst_weights
-from martingauge.checks.claims.backends.outcomes import EXACT_STATES, SECOND_LOOK_STATES
+from martingauge.checks.claims.backends.outcomes import SECOND_LOOK_STATES
 from martingauge.checks.claims.evaluators import Batch, Point
 from martingauge.checks.claims.inequality import HUGE
 from martingauge.checks.claims.resources import BudgetExceededError
@@ -55,7 +55,16 @@ COARSE_WORK, COARSEST = 6e3, 20  # of an estimate in the search, and the resolut
 #: Rounding a threshold to the lattice of resolution R can cost about this much over R, relatively.
 ROUNDING_LOSS = 3.0
 NOISE = 0.004  # a smaller relative change between resolutions is no trend
-FEWEST_FOLLOWED = 300  # states that the forward pass may always follow at each step
+CLEAR = 0.05  # an excess that draws can confirm, so that no finer table is needed
+#: Past so many steps only the last few resolutions are solved, since each step has its overhead.
+SHORT, FEWEST_PLANS = 60, 3
+#: States of a policy: those that the kernel gets through in some seconds, and those that the
+#: forward pass may always follow at each step.
+MOST_STATES, FEWEST_FOLLOWED = 60_000, 300
+MANY_SCALES = (
+    "steps of any small size can bring the event about, so the worst policy may use more sizes "
+    "than a grid can follow; add a constant to the event, as in sqrt(1 + V), or try scale = 'any'"
+)
 UNSETTLED = (
     "the worst policy was still improving at the finest resolution within reach, by too much for "
     "the slack that is left; try a smaller n, or more effort"
@@ -67,8 +76,8 @@ UNCONFIRMED = "the worst policy seems to break it, but could not be confirmed; t
 class Solution:
     """The terms under a plan's best policy, and the bounded side's `excess` over the bound.
 
-    By its value function, the best policy has an excess of up to `promise`. Both are in units of
-    the larger side.
+    By its value function, the best policy has an excess of up to `promise`. `size` is that of the
+    larger side.
     """
 
     plan: Plan
@@ -78,6 +87,30 @@ class Solution:
     excess: float
     promise: float
     size: float
+
+
+@dataclass(frozen=True, eq=False)
+class Refinement:
+    """The solutions at one point, from coarse to fine."""
+
+    solutions: tuple[Solution, ...]
+
+    @property
+    def best(self) -> Solution:
+        """The best real policy, or else the finest approximation."""
+        real = [each for each in self.solutions if each.strategy]
+        return max(real, key=lambda each: each.excess) if real else self.solutions[-1]
+
+    @property
+    def excess(self) -> float:
+        """That of the worst case, as far as these solutions show."""
+        return max(self.best.excess, self.solutions[-1].promise)
+
+    @property
+    def change(self) -> float:
+        """How far the last refinement moved that."""
+        before = Refinement(self.solutions[:-1])
+        return abs(self.excess - before.excess) if before.solutions else math.inf
 
 
 def _cell_share(op: str) -> Callable[[Any, Any], Array]:
@@ -106,6 +139,7 @@ class OptimalControl(Backend):
         (law,) = self.task.policy.draws.values()
         self.is_finite = law.optimised or law.atoms > 0
         self.has_density = not self.is_finite and not FAMILIES[law.family].lattice
+        self._coarse_at = lru_cache(maxsize=512)(self._coarse)
         self.jumps = bool(operations(*self.inequality.integrands) & {*COMPARISONS, "floor", "ceil"})
 
     @classmethod
@@ -119,7 +153,7 @@ class OptimalControl(Backend):
             return None
         if not (law.optimised or law.atoms):  # with no forward pass, only one mean is known
             affine = task.inequality.affine and len(task.inequality.terms) == 1
-            if not affine or (task.keeps_only("M", "V", "W", "T") and task.scales_are_unbounded):
+            if not affine or _suits_a_lattice(task):
                 return None
         longest = (
             tuning.refining / WORK_FOR_A_STEP * (IF_NAMED if task.space.horizons.listed else 1)
@@ -152,15 +186,17 @@ class OptimalControl(Backend):
 
     def _solved(self, point: Point, plan: Plan) -> Solution:
         inequality, grids = self.inequality, lay_grids(plan.dynamics, plan.moves, plan.nodes)
-        if plan.dynamics.may_lack_room(grids):  # a backend that follows real paths must say
+        # Only real paths can show that an interval is empty, or follow scales of every size.
+        if plan.dynamics.may_lack_room(grids) or (plan.has_many_scales and not self.is_finite):
             raise BudgetExceededError
+        followed = min(plan.nodes, MOST_STATES // (3 * plan.dynamics.horizon))
         solved: dict[bytes, tuple[ValueFunction, Strategy | None, Estimate, float]] = {}
 
         def solve(weights: Array) -> Array:
             gain = partial(self._gain, point, weights)
             values = ValueFunction(plan.dynamics, plan.moves, grids, gain, self.task.may_stop)
             if self.is_finite:
-                strategy = values.strategy(max(plan.nodes, FEWEST_FOLLOWED))
+                strategy = values.strategy(max(followed, FEWEST_FOLLOWED))
                 found = self.mean_over(*strategy.ends, batch_of(point), 1)
                 reached = float((weights * (found.terms - inequality.offset)).sum())
                 unrealised = max(values.value - reached, strategy.forgone)
@@ -187,71 +223,67 @@ class OptimalControl(Backend):
         return Solution(plan, values, strategy, found, excess, excess + unrealised, size)
 
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
-        found = []
-        for point in points_of(batch):
-            plans = Planner(self, point, exactly(point)).plans(COARSE_WORK, overheads=2)
-            coarse = list(_until(plans, COARSEST))[-1:] or self._first_plan(point)
-            if not coarse:
-                return None
-            self.resources.require(point[HORIZON] * coarse[0].step_work)
-            found.append(self._solved(point, coarse[0]).found)
-        return Estimate.joined(found)
+        if not self.task.policy.picks_laws and not self.laws_near(process):
+            return None
+        return Estimate.joined(self._coarse_at(tuple(x.items())) for x in points_of(batch))
 
-    def _first_plan(self, point: Point) -> list[Plan]:
-        """The coarsest, with a share of the work of a refinement. None if there is no law."""
-        if not self.task.policy.picks_laws and not self.laws_near(point):
-            return []
-        plans = Planner(self, point, exactly(point)).plans(self.resources.tuning.refining / 4)
-        if (plan := next(plans, None)) is None:
-            raise BudgetExceededError
-        return [plan]
+    def _coarse(self, values: tuple[tuple[str, float], ...]) -> Estimate:
+        """At the finest resolution that is cheap or, failing that, at the coarsest of all."""
+        planner = Planner(self, point := dict(values), exactly(point))
+        cheap = list(planner.plans(COARSE_WORK, COARSEST))[-1:]
+        for plan in cheap or planner.plans(self.resources.tuning.refining / 4, 1):
+            return self._solved(point, plan).found
+        raise BudgetExceededError
 
-    def _refinements(self, point: Point, exact: ExactPoint) -> Iterator[list[Solution]]:
+    def _refinements(self, point: Point, exact: ExactPoint) -> Iterator[Refinement]:
         """The solutions so far, after each finer one, until the next would change no verdict."""
-        found: list[Solution] = []
-        for plan in Planner(self, point, exact).plans(self.resources.tuning.refining):
-            found.append(last := self._solved(point, plan))
+        plans = list(Planner(self, point, exact).plans(self.resources.tuning.refining))
+        if not plans:
+            raise BudgetExceededError
+        found = Refinement(())
+        for plan in plans[-FEWEST_PLANS:] if point[HORIZON] > SHORT else plans:
+            before, found = found, Refinement((*found.solutions, self._solved(point, plan)))
             yield found
-            slack = -max(x.excess for x in found)
-            rounding = ROUNDING_LOSS / plan.resolution if self.jumps else 1 / plan.resolution
-            quiet = (
-                len(found) > 2 and max(_change(found), _change(found[:-1])) <= SETTLED_SHARE * slack
-            )
-            if quiet and rounding * (last.size - slack) <= slack and plan.resolution >= 8:
+            slack, size = -found.excess, found.best.size
+            loss = (ROUNDING_LOSS if self.jumps and self.is_finite else 0.5) / plan.resolution
+            quiet = max(before.change, found.change) <= SETTLED_SHARE * slack
+            if quiet and loss * (size - slack) <= slack:
                 return
 
     def refined(self, point: Point) -> Estimate:
-        *_, found = [None, *self._refinements(point, exactly(point))]
-        if found is None:
-            raise BudgetExceededError
-        best = max(found, key=lambda x: x.excess) if self.is_finite else found[-1]
+        *_, found = self._refinements(point, exactly(point))
+        best = found.best
         slopes = np.abs(self.inequality.weights(point, best.found.terms)) + 1e-300
-        room = _change(found) + NOISE * best.size
+        room = found.excess - best.excess + found.change + NOISE * best.size
         return replace(best.found, errors=best.found.errors + room / slopes)
 
     def confirm(self, point: Point, exact: ExactPoint, apparent_violation: bool) -> CaseResult:
         """The coarsest policy that breaks the claim makes the simplest witness."""
-        found: list[Solution] = []
+        tie = -1e-9 if self.inequality.strict else 1e-9
         for found in self._refinements(point, exact):
-            last = found[-1]
-            if (
-                last.strategy
-                and last.excess > (-1e-9 if self.inequality.strict else 1e-9) * last.size
-            ):
+            last = found.solutions[-1]
+            if last.strategy and last.excess > tie * last.size:
                 with suppress(BudgetExceededError):
-                    if (result := self._exactly(exact, last, EXACT_STATES)).outcome == "violated":
+                    if (result := self._exactly(exact, last, MOST_STATES)).outcome == "violated":
                         return result
-            elif not last.strategy and last.excess > 3 * _change(found) + 0.05 * last.size:
+            if (
+                not self.task.policy.picks_laws
+                and found.excess > 3 * found.change + CLEAR * last.size
+            ):
                 break
-        if not found:
-            raise BudgetExceededError
-        best = max(found, key=lambda x: x.excess) if self.is_finite else found[-1]
-        if not self.is_finite and best.excess > NOISE * best.size:
-            return self._by_draws(point, exact, best)
-        result = self._as_found(exact, best, _change(found))
-        if best.excess > NOISE * best.size:
-            return replace(result, outcome="undecided", note=result.note or UNCONFIRMED)
-        if _change(found) > max(-SETTLED_SHARE * best.excess, NOISE * best.size):
+        size = found.best.size
+        if found.excess > NOISE * size and not self.task.policy.picks_laws:
+            return self._by_draws(point, exact, last, found.excess > DETECTABLE_VIOLATION * size)
+        result = self._as_found(exact, found.best, found.change)
+        if result.outcome == "violated" or (
+            last.plan.has_many_scales and _suits_a_lattice(self.task)
+        ):
+            return result
+        if found.excess > NOISE * size:
+            return replace(result, outcome="undecided", note=UNCONFIRMED)
+        if last.plan.has_many_scales:
+            return replace(result, outcome="undecided", note=MANY_SCALES)
+        if found.change > max(-SETTLED_SHARE * found.excess, NOISE * size):
             return replace(result, outcome="undecided", note=UNSETTLED)
         return result
 
@@ -270,7 +302,10 @@ class OptimalControl(Backend):
         result = self.result(exact, enclosures(found.terms[:, 0], errors[:, 0]), laws)
         return replace(result, outcome="held", method="numeric", rigorous=False, note="")
 
-    def _by_draws(self, point: Point, exact: ExactPoint, solution: Solution) -> CaseResult:
+    def _by_draws(
+        self, point: Point, exact: ExactPoint, solution: Solution, is_clear: bool
+    ) -> CaseResult:
+        """A violation `is_clear` if it is too large for support by draws to overrule it."""
         from martingauge.checks.claims.backends.sampling import confirmation, plan  # loads numba
 
         values, (laws,), choice = solution.values, self.laws(exact), solution.plan.scales
@@ -287,23 +322,14 @@ class OptimalControl(Backend):
         stop, integrands = event or self.task.process.stop_condition, self.inequality.integrands
         sampled = plan.SamplingPlan(laws, choices, stop, len(steps), integrands, table=table)
         drawn = confirmation.by_draws(self, point, exact, sampled, True, insist=True)
-        if drawn.outcome == "held" and solution.excess > DETECTABLE_VIOLATION * solution.size:
+        if drawn.outcome == "held" and is_clear:
             return replace(drawn, outcome="undecided", note=UNCONFIRMED)
         return replace(drawn, details=lambda: [table])
 
 
-def _until(plans: Iterator[Plan], resolution: int) -> Iterator[Plan]:
-    for plan in plans:
-        yield plan
-        if plan.resolution >= resolution:
-            return
+def _suits_a_lattice(task: Task) -> bool:
+    """Whether the task is about a sum and its variance under scales of every size.
 
-
-def _change(found: Sequence[Solution]) -> float:
-    """How far the last refinement moved the worst case, or promised to."""
-    *before, last = found
-    if not before:
-        return np.inf
-    if last.strategy is None:
-        return abs(last.excess - before[-1].excess)
-    return max(last.promise - max(x.excess for x in before), 0.0)
+    The Bellman solver has the right coordinates for that: the sum over its standard deviation.
+    """
+    return task.scales_are_unbounded and task.keeps_only("M", "V", "W", "T")

@@ -24,7 +24,7 @@ from martingauge.checks.claims.policies.moves import (
 )
 from martingauge.checks.claims.task import Task
 from martingauge.theory.classes import LawClass
-from martingauge.theory.language import substitute
+from martingauge.theory.language import Node, names, substitute
 from martingauge.theory.language.domain import ALL_REALS, ExactPoint
 from martingauge.theory.language.tree import COMPARISONS, number, operations
 from martingauge.theory.process import HORIZON, STEPS
@@ -34,12 +34,16 @@ MOST_EDGES = 3e6  # in one step, for the memory's sake
 SPARSEST = 4  # a grid may keep as few as one in so many of a lattice's nodes, along each axis
 PROBES = np.geomspace(1e-45, 1e30, 751)  # sizes of one step, among which a payoff's jump is sought
 SMOOTH_RESOLUTION = 8  # of the scales of a continuous law, in which the value is smooth
+TINY_STEP, LONGEST_RUN = 1e-5, 25  # of a run that shows a problem to have no size of its own
 LOPSIDED = 30  # the largest ratio of a law's loss to its gain for which doubling is followed
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The moves at one resolution, the nodes that each step's grid may have, and their work."""
+    """The moves at one resolution, the nodes that each step's grid may have, and their work.
+
+    A problem `has_many_scales` if it looks the same however small its steps are.
+    """
 
     resolution: int
     dynamics: Dynamics
@@ -49,6 +53,7 @@ class Plan:
     nodes: int
     step_work: float
     node_work: float
+    has_many_scales: bool
 
 
 def given_scales(task: Task) -> Scales:
@@ -71,18 +76,20 @@ class Planner:
     point: Point
     exact: ExactPoint
 
-    def plans(self, work: float, overheads: float = 1.0) -> Iterator[Plan]:
-        """Ever finer plans, while they fit into this `work` and so many times their steps' own."""
+    def plans(self, work: float, finest: int = RESOLUTIONS[-1]) -> Iterator[Plan]:
+        """Ever finer plans, while their grids fit into this `work` and as much as their steps'."""
         inequality, n, least = self.backend.inequality, int(self.point[HORIZON]), 1e-250
         if all(inequality.events):  # an atom that is far rarer than the bound makes no difference
             least = max(
                 10.0 ** math.floor(math.log10(1e-4 * inequality.level(self.point) / n)), least
             )
-        for resolution in RESOLUTIONS:
-            plan = self._plan(Scene(resolution, n, self._jump, least))
+        for turn, resolution in enumerate(x for x in RESOLUTIONS if x <= finest):
+            # Steps of many sizes thin the grids out, so every other plan does without them.
+            many_scales = self._has_many_scales and turn % 2 == 1
+            plan = self._plan(Scene(resolution, n, self._jump, least, many_scales))
             if plan is None:
                 return
-            room = (work + overheads * n * plan.step_work) / (n * plan.node_work)
+            room = (work + n * plan.step_work) / (n * plan.node_work)
             nodes = min(plan.nodes, MOST_EDGES / plan.moves.spread.size, room)
             if nodes < plan.nodes / SPARSEST**self._dimension:
                 return
@@ -124,6 +131,7 @@ class Planner:
             nodes=math.ceil((axis + 1) ** axes),
             step_work=costs.control_step(len(dynamics.statistics), rows) * task.bulk,
             node_work=costs.control_node(moves.shape[0], moves.shape[1], axes, rows) * task.bulk,
+            has_many_scales=self._has_many_scales,
         )
 
     @cached_property
@@ -147,13 +155,44 @@ class Planner:
         return sum(np.size(x) > 1 for x in state.values())
 
     @cached_property
+    def _has_many_scales(self) -> bool:
+        """Whether a run of tiny steps can change an event in several statistics, as in M ≥ 2√V."""
+        task, dynamics = self.backend.task, self._probe
+        if self._dimension < 2 or not (task.policy.picks_laws or self._scale_may_vanish):
+            return False
+        signs, state = np.array([-1.0, 1.0, 1.0]), dynamics.start  # the third run goes to and fro
+        pick, size = (1.0, TINY_STEP) if task.policy.picks_laws else (TINY_STEP, 2.0)
+        for t in range(min(dynamics.horizon, LONGEST_RUN)):
+            z = size * signs * [1, 1, (-1) ** t]
+            state = dynamics.after(t, state, pick, z, z * z)
+            for event in self._events:
+                holds = np.nan_to_num(dynamics.evaluate(event, {**self.point, **state}) + 0 * z)
+                if holds.any() and not holds.all():
+                    return True
+        return False
+
+    @property
+    def _scale_may_vanish(self) -> bool:
+        free = [x.within or ALL_REALS for x in self.backend.task.process.choices if not x.options]
+        low, high = (free[0].low, free[0].high) if free else (number(1), number(1))
+        ends = [
+            self.backend.evaluators(x, self.point) if names(x) <= self.point.keys() else default
+            for x, default in ((low, -1), (high, 1))
+        ]
+        return bool(ends[0] <= 0 <= ends[1])
+
+    @cached_property
+    def _events(self) -> list[Node]:
+        integrands, stop = self.backend.inequality.integrands, self._probe.process.stop_condition
+        return [*(x for x in integrands if operations(x) & {*COMPARISONS}), *filter(None, [stop])]
+
+    @cached_property
     def _jump(self) -> float | None:
         """The size of a first step that it takes to change each event that one step can change."""
         dynamics, z = self._probe, np.array([[-1], [1]]) * PROBES
         after = {**self.point, **dynamics.after(0, dynamics.start, 1.0, z, 0.0)}
-        events = [x for x in self.backend.inequality.integrands if operations(x) & {*COMPARISONS}]
         found = []
-        for event in [*events, *filter(None, [dynamics.process.stop_condition])]:
+        for event in self._events:
             holds = np.nan_to_num(dynamics.evaluate(event, after) + 0 * z) != 0
             found += PROBES[(holds != holds[0, 0]).any(axis=0)][:1].tolist()
         return max(found, default=None)
