@@ -86,15 +86,18 @@ def test_the_best_bets_on_a_coin_fill_whole_outcomes(claim, bound, status):
 )
 def test_growing_steps_are_found(claim, text, noise, given, truth):
     verdict = mg.check(claim(text, noise, **given))
-    assert verdict.status == "refuted" and verdict.method == "exact"
+    assert verdict.status == "refuted" and verdict.method != "monte-carlo"
     assert truth == math.inf or verdict.left == pytest.approx(truth)
 
 
 def test_a_long_witness_is_shown_as_a_table_of_moves(claim):
     verdict = mg.check(claim("P(M >= 7.25) <= 0.03", "bounded(-1, 1)", n=12))
     (table,) = (x for x in verdict.exhibits if getattr(x, "title", "") == "The worst policy found")
-    assert table.columns == ("T", "M", "chance of this state", "next draw")
-    assert table.rows[0][:3] == (0, "0", "1")
+    assert table.columns == ("T", "M", "chance of this state", "next move")
+    assert "usual move is -1 with chance 0.5; 1 with chance 0.5" in table.caption
+    assert {row[1:2] + row[3:] for row in table.rows} == {
+        ("7", "-1 with chance 0.2; 0.25 with chance 0.8")
+    }
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,15 @@ import numpy as np
 
 from martingauge.checks.claims.inequality import Inequality
 from martingauge.checks.claims.results import Curve, Detail, OutcomeList, PolicyRows, StoppingStates
-from martingauge.checks.exhibits import Exhibit, Field2D, Plot, Series, Table
+from martingauge.checks.exhibits import Cell, Exhibit, Field2D, Plot, Series, Table
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language import spans
 from martingauge.theory.language.printing import text
 from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 MOST_DOTS = 3000
-MOST_MOVES = 24  # rows of a policy's table
+FEW_MOVES, MOST_MOVES = 12, 24  # rows of a policy's table: for all to be listed, and at most
+WORST_POLICY = "The worst policy found"
 PICTURED = 60  # steps, and values of a statistic, in the picture of a table
 POLICY_ALONG_A_CURVE = {
     None: "",
@@ -93,65 +94,60 @@ def _stopping_plot(states: StoppingStates) -> Iterator[Plot]:
         )
 
 
-def _policy_exhibits(policy: PolicyRows) -> Iterator[Exhibit]:
-    """What the policy does in its likeliest states and, if there are more, where it can be."""
-    shown = np.sort(np.argsort(-policy.chances, kind="stable")[:MOST_MOVES])
-    first = next(iter(policy.statistics), None)
-    shown = (
-        shown[np.lexsort((policy.statistics[first][shown], policy.times[shown]))]
-        if first
-        else shown
+def _moves(policy: PolicyRows) -> list[str]:
+    """What the policy does in each state, in words. What never changes is left out."""
+    laws = [
+        "; ".join(f"{z:.6g} with chance {p:.4g}" for z, p in zip(*law, strict=True) if p > 0)
+        for law in zip(policy.atoms.tolist(), policy.probabilities.tolist(), strict=True)
+    ]
+    scales = [f"the scale {x:.6g}" for x in policy.scales.tolist()]
+    if len(set(scales)) == 1:
+        return laws
+    return (
+        scales if len(set(laws)) == 1 else list(map(", then ".join, zip(scales, laws, strict=True)))
     )
-    is_whole, has_scales = len(shown) == len(policy.times), bool((policy.scales != 1).any())
 
-    def law(row: int) -> str:
-        pairs = zip(policy.atoms[row], policy.probabilities[row], strict=True)
-        return "; ".join(f"{z:.6g} with chance {p:.4g}" for z, p in pairs if p > 0)
 
-    laws = {row: law(row) for row in shown.tolist()}
-    has_laws = len(set(laws.values())) > 1 or not has_scales
-    rows = (
+def _policy_exhibits(policy: PolicyRows) -> Iterator[Exhibit]:
+    """A table of moves. A long one has only the exceptions to the usual move, and a picture."""
+    moves, likeliest = np.array(_moves(policy)), np.argsort(-policy.chances, kind="stable")
+    kinds, kind = np.unique(moves, return_inverse=True)
+    usual, is_long = kinds[np.bincount(kind, policy.chances).argmax()], len(moves) > FEW_MOVES
+    listed = likeliest[moves[likeliest] != usual] if is_long else likeliest
+    shown = np.sort(listed[:MOST_MOVES])
+    shown = shown[np.lexsort([x[shown] for x in (*policy.statistics.values(), policy.times)])]
+    caption = "In every other state that it reaches, the policy has ended."
+    if is_long:
+        part = f"the likeliest of the {len(listed):,}" if len(listed) > len(shown) else "the"
+        caption = f"Its usual move is {usual}. These are {part} states in which it makes another."
+    rows: list[tuple[Cell, ...]] = [
         (
             int(policy.times[row]),
             *(f"{x[row]:.6g}" for x in policy.statistics.values()),
             f"{policy.chances[row]:.4g}",
-            *([f"{policy.scales[row]:.6g}"] if has_scales else []),
-            *([words] if has_laws else []),
+            str(moves[row]),
         )
-        for row, words in laws.items()
-    )
-    rest = f"These are the likeliest of the {len(policy.times):,} states in which it goes on."
-    yield Table(
-        title="The worst policy found",
-        columns=(
-            "T",
-            *policy.statistics,
-            "chance of this state",
-            *(["next scale"] if has_scales else []),
-            *(["next draw"] if has_laws else []),
-        ),
-        rows=tuple(rows),
-        caption="In every other state that it reaches, the policy has ended." if is_whole else rest,
-    )
-    if not is_whole and first:
-        largest = np.abs(policy.scales) * np.abs(policy.atoms * (policy.probabilities > 0)).max(
-            axis=1
-        )
-        kept = np.argsort(-policy.chances, kind="stable")[:MOST_DOTS]
-        usual = np.isclose(largest, largest[0], rtol=1e-3)[kept]
-        parts = {f"a step of up to {largest[0]:.3g}": kept[usual], "another step": kept[~usual]}
+        for row in shown
+    ]
+    columns = ("T", *policy.statistics, "chance of this state", "next move")
+    if rows:
+        yield Table(title=WORST_POLICY, columns=columns, rows=tuple(rows), caption=caption)
+    for name, values in list(policy.statistics.items())[:1] if is_long else ():
+        kept = likeliest[:MOST_DOTS]
+        parts = {
+            "its usual move": kept[moves[kept] == usual],
+            "another": kept[moves[kept] != usual],
+        }
         yield Plot(
             title="Where the policy goes on",
             x_label="T",
-            y_label=first,
+            y_label=name,
             series=tuple(
-                Series(
-                    label=label, x=policy.times[x], y=policy.statistics[first][x], style="points"
-                )
+                Series(label=label, x=policy.times[x], y=values[x], style="points")
                 for label, x in parts.items()
                 if len(x)
             ),
-            caption="The states that it can reach, by the largest step that it then takes.",
+            caption=f"The likeliest states that it reaches. Its usual move is {usual}.",
         )
 
 
@@ -170,7 +166,7 @@ def _table_plot(table: GridPolicy) -> Iterator[Plot]:
         return np.nan if t and stops else pick
 
     yield Plot(
-        title="The worst policy found",
+        title=WORST_POLICY,
         x_label="T",
         y_label=table.statistics[0],
         field=Field2D(
@@ -179,7 +175,8 @@ def _table_plot(table: GridPolicy) -> Iterator[Plot]:
             y=places,
             values=tuple(tuple(value(t, place) for t in times.tolist()) for place in places),
         ),
-        caption="Where the ends of the scale's interval move, the colour is the place within it.",
+        caption="Where it is blank, the policy stops. If the ends of the scale's interval move, the "
+        "colour is the scale's place between them.",
     )
 
 

@@ -315,12 +315,14 @@ class OptimalControl(Backend):
             dynamics.statistics,
             [values.onward[t].axes for t in steps],
             [values.moves.picks[values.options[t]] for t in steps],
-            [values.stops(t) & (event is None) for t in steps],
+            [values.stops(t) for t in steps],
         )
         rule = substitute(choice.formula, {PICK: Name(table.NAME)})
         choices = {line.name: rule for line in self.task.source.choices}
         stop, integrands = event or self.task.process.stop_condition, self.inequality.integrands
-        sampled = plan.SamplingPlan(laws, choices, stop, len(steps), integrands, table=table)
+        # The event itself is the best stop, and the nearest node may lie on its other side.
+        followed = replace(table, stops=[x & (event is None) for x in table.stops])
+        sampled = plan.SamplingPlan(laws, choices, stop, len(steps), integrands, table=followed)
         drawn = confirmation.by_draws(self, point, exact, sampled, True, insist=True)
         if drawn.outcome == "held" and is_clear:
             return replace(drawn, outcome="undecided", note=UNCONFIRMED)
