@@ -40,6 +40,12 @@ def render(report: Contents) -> str:
     )
 
 
+def prepare() -> None:
+    """Compile the templates now, which otherwise the first page has to wait for."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(

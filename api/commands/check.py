@@ -14,11 +14,12 @@ from typing import Any, TypeVar
 
 from martingauge.checks import catalogue as entries
 from martingauge.checks.claims.claim import Claim
-from martingauge.checks.claims.engine import decide
+from martingauge.checks.claims.engine import Slack, decide, slack_if_proved
 from martingauge.checks.claims.sharpest import Sharpest
 from martingauge.checks.claims.sharpest import sharpest as find_sharpest
 from martingauge.checks.context import Context, Effort
 from martingauge.checks.exhibits import Text
+from martingauge.checks.forked import Forked
 from martingauge.checks.guarantees import CLAIM_ERROR, ErrorBudget
 from martingauge.checks.journal import Finished, Journal
 from martingauge.checks.verdict import Verdict
@@ -104,7 +105,8 @@ def check_all(
 
     def build(context: Context, journal: Journal) -> Findings:
         if sharpest is None:
-            work = {name: partial(_decided, name, x, context, search) for name, x in named.items()}
+            question = partial(decide, search=search, ahead=ahead)
+            work = {k: partial(_decided, question, k, x, context) for k, x in named.items()}
             units = journal.each(Finished, work)
             report = _findings([verdict for unit in units for verdict in unit.restored()])
         else:
@@ -117,7 +119,28 @@ def check_all(
     # A single claim has nothing to resume from.
     resumable = in_files and len(named) > 1
     texts = {name: claim.dumps() for name, claim in named.items()} if resumable else None
-    return run.report(build, texts and {"check": texts, "sharpest": sharpest, "search": search})
+    settings = {"check": texts, "sharpest": sharpest, "search": search} if texts else None
+    # Several claims share the cores among them. One has its short search made beside its proof.
+    ahead = _begun(named, run) if len(named) == 1 and search and sharpest is None else None
+    try:
+        return run.report(build, settings)
+    finally:
+        if ahead:
+            ahead.cancel()
+
+
+def _begun(named: Mapping[str, Claim], run: RunOptions) -> Forked[Slack] | None:
+    ((name, claim),) = named.items()
+    if not run.shares_work or not claim.statement.terms:
+        return None
+    with run.context() as context:
+        return Forked(partial(_answer, slack_if_proved, name, claim, context), _prepare_the_page)
+
+
+def _prepare_the_page() -> None:
+    from martingauge.reports import page
+
+    page.prepare()
 
 
 def _ask(question: Callable[..., Answer], item: Given, run: RunOptions) -> Answer:
@@ -135,8 +158,10 @@ def _answer(question: Callable[..., Answer], name: str, claim: Claim, context: C
         raise InputError(f"{name}: {error}") from None
 
 
-def _decided(name: str, claim: Claim, context: Context, search: bool) -> Finished:
-    return Finished.of([_answer(partial(decide, search=search), name, claim, context)])
+def _decided(
+    question: Callable[..., Verdict], name: str, claim: Claim, context: Context
+) -> Finished:
+    return Finished.of([_answer(question, name, claim, context)])
 
 
 def _sharpest_in(name: str, claim: Claim, context: Context, id: str) -> Sharpest:

@@ -76,6 +76,12 @@ class RunOptions:
         if self.workers is not None and self.workers not in range(1, MAX_WORKERS + 1):
             raise InputError(f"--workers must be from 1 to {MAX_WORKERS}, not {self.workers!r}.")
 
+    @property
+    def shares_work(self) -> bool:
+        """Whether a second process may be used, and there is a local worker for it."""
+        workers = self.workers or Executor().workers
+        return self.second_process and self.client is None and workers > 1
+
     @contextmanager
     def context(self) -> Iterator[Context]:
         with ExitStack() as stack:
@@ -100,8 +106,7 @@ class RunOptions:
             if self.out is not None:
                 folder.require_usable(Path(self.out), (folder.PAGE, folder.RESULTS, DRAWS))
             context = stack.enter_context(self.context())
-            has_second_core = self.client is None and context.executor.workers > 1
-            journal = Journal(shared=self.second_process and has_second_core)
+            journal = Journal(shared=self.shares_work)
             if self.progress:
                 journal = replace(journal, watch=stack.enter_context(terminal.progress_bar()))
             if self.out is not None and settings is not None:

@@ -41,8 +41,8 @@ def verify(
 
     `client` is a Dask client or a scheduler's address; without one, `workers` local threads do the
     work. Given a folder `out`, the report is saved there, and an interrupted call resumes. With
-    `second_process` and several workers, a fresh interpreter takes some of the checks, as it does
-    for the command. It sees nothing that was changed in this one at run time.
+    `second_process` and several workers, another process takes some of the work, as it does for
+    the command. It may see nothing that was changed in this one at run time.
     """
     run = RunOptions(effort, seed_of(rng), workers, client, out, progress, second_process)
     prefixes = [only] if isinstance(only, str) else list(only or ())

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from martingauge.checks.claims.certify.search import Attempt, certify
 from martingauge.checks.claims.claim import Claim
 from martingauge.checks.claims.describe import headlines
-from martingauge.checks.claims.describe.cases import verdict_of, witness_of
+from martingauge.checks.claims.describe.cases import search_fields, verdict_of, witness_of
 from martingauge.checks.claims.describe.proof import Account, open_obligation
 from martingauge.checks.claims.evaluators import Evaluators
 from martingauge.checks.claims.falsify import coverage, finite, second_look, undefined
@@ -28,6 +30,7 @@ from martingauge.checks.claims.space import SearchSpace
 from martingauge.checks.claims.tuning import TUNINGS
 from martingauge.checks.context import Context
 from martingauge.checks.evidence import Counterexample, Evidence, Gap, Support, conclude
+from martingauge.checks.forked import Forked
 from martingauge.checks.verdict import Verdict
 from martingauge.theory.certificate import Proof
 from martingauge.theory.classes import LawClass
@@ -47,6 +50,15 @@ from martingauge.theory.statement import Statement
 
 NO_PROOF = "it has no [proof] table to check; leave out --no-search to look for a proof"
 OPEN_PROOF = "its [proof] table does not prove it; mend that, or leave out --no-search"
+
+
+@dataclass(frozen=True)
+class Slack:
+    """What the short search finds: `words` for the headline, and `fields` for the verdict."""
+
+    words: str
+    fields: dict[str, Any]
+    violation: Counterexample | None = None
 
 
 @contextmanager
@@ -73,14 +85,23 @@ def normal_form(statement: Statement) -> tuple[SearchSpace, list[Inequality]]:
     return space, [Inequality.of(statement, relation, space) for relation in relations]
 
 
-def decide(claim: Claim, context: Context, id: str = "claim", search: bool = True) -> Verdict:
-    """Without `search`, only the claim's own [proof] is checked, or the prover asked."""
+def decide(
+    claim: Claim,
+    context: Context,
+    id: str = "claim",
+    search: bool = True,
+    ahead: Forked[Slack] | None = None,
+) -> Verdict:
+    """Without `search`, only the claim's own [proof] is checked, or the prover asked.
+
+    `ahead` is `slack_if_proved` for the same arguments, if another process has begun it.
+    """
     with arithmetic():
         space, whole = normal_form(claim.statement)
-        inequalities = [piece for inequality in whole for piece in inequality.pieces()]
+        inequalities = _pieces(whole)
         try:
             if claim.statement.terms:
-                verdict = _decide_random(claim, space, inequalities, context, id, search)
+                verdict = _decide_random(claim, space, inequalities, context, id, search, ahead)
             else:
                 verdict = decide_real(claim, space, inequalities, Resources(context, id), search)
         except InputError as error:
@@ -99,6 +120,7 @@ def _decide_random(
     context: Context,
     id: str,
     search: bool,
+    ahead: Forked[Slack] | None,
 ) -> Verdict:
     """The verdict on a claim with P or E. A proof is sought first, as it is the cheaper."""
     statement, steps = claim.statement, TUNINGS[context.effort].proof_steps
@@ -107,12 +129,14 @@ def _decide_random(
     is_first = is_long and bool(space.horizons.listed) and claim.certificate is None
     computed = compute_cases(statement, steps) if is_first else Computation()
     attempt = Attempt() if computed.outcome else certify(statement, claim.certificate, search)
+    if ahead and attempt.theorem is None:
+        ahead.cancel()
     if is_long and not is_first and attempt.theorem is None:
         computed = compute_cases(statement, steps)
     if attempt.theorem is not None:
-        resources = Resources(context, id, is_proved=True)
-        falsifiers = [Falsifier(inequality, resources) for inequality in inequalities if search]
-        verdict = _certified(claim, attempt.theorem, attempt.proofs, falsifiers, id)
+        slack = ahead and ahead.result()
+        slack = slack or _slack(claim, inequalities if search else (), context, id)
+        verdict = _certified(claim, attempt.theorem, attempt.proofs, slack, id)
     elif isinstance(theorem := computed.outcome, Theorem) and (
         summary := finite.summary_of_cases(inequalities[-1], computed.cases)
     ):
@@ -129,25 +153,36 @@ def _decide_random(
 
 
 def _certified(
-    claim: Claim,
-    theorem: Theorem,
-    proofs: Sequence[Proof],
-    falsifiers: Sequence[Falsifier],
-    id: str,
+    claim: Claim, theorem: Theorem, proofs: Sequence[Proof], slack: Slack, id: str
 ) -> Verdict:
-    """The verdict on a proved claim. Its short search finds the tightness, and tests the kernel."""
-    for falsifier in falsifiers:
-        for case in short_search(falsifier):
-            if case.result.outcome == "violated":
-                violation = summary_of_violation(case).cases[0]
-                conclude([theorem, Counterexample(witness_of(claim, violation))])  # which raises
-    summary, account = SearchSummary(), Account(claim.statement, proofs)
+    """The verdict on a proved claim. A violation in its short search is the kernel's fault."""
+    conclusion = conclude([theorem, *filter(None, [slack.violation])])
+    account = Account(claim.statement, proofs)
+    headline = headlines.certified(account, slack.words)
+    return verdict_of(claim, id, conclusion, slack.fields, headline, theorem, account)
+
+
+def slack_if_proved(claim: Claim, context: Context, id: str) -> Slack:
+    """The short search needs nothing of the proof, so it can be made while that is sought."""
+    with arithmetic():
+        return _slack(claim, _pieces(normal_form(claim.statement)[1]), context, id)
+
+
+def _slack(claim: Claim, inequalities: Sequence[Inequality], context: Context, id: str) -> Slack:
+    resources, summary = Resources(context, id, is_proved=True), SearchSummary()
+    falsifiers = [Falsifier(inequality, resources) for inequality in inequalities]
+    for case in (case for falsifier in falsifiers for case in short_search(falsifier)):
+        if case.result.outcome == "violated":
+            violation = summary_of_violation(case).cases[0]
+            return Slack("", {}, Counterexample(witness_of(claim, violation)))
     if falsifiers:
-        summary = summary_of_search(
-            _weakest(falsifiers), _noises(claim.statement), True, is_proved=True
-        )
-    headline = headlines.certified(account, summary)
-    return verdict_of(claim, id, conclude([theorem]), summary, headline, theorem, account)
+        noises = _noises(claim.statement)
+        summary = summary_of_search(_weakest(falsifiers), noises, True, is_proved=True)
+    return Slack(headlines.after_a_proof(summary), search_fields(summary, is_proved=True))
+
+
+def _pieces(inequalities: Sequence[Inequality]) -> list[Inequality]:
+    return [piece for inequality in inequalities for piece in inequality.pieces()]
 
 
 def _searched(

@@ -68,11 +68,11 @@ def test_no_claim_is_bad_usage(cli, arguments, words):
 def test_saved_work_is_resumed_only_for_unchanged_claims(cli, monkeypatch):
     decided, decide = [], module.decide
 
-    def interrupted(claim, context, id, search):
+    def interrupted(claim, context, id, **options):
         decided.append(id)
         if id == "b":
             raise KeyboardInterrupt
-        return decide(claim, context, id, search)
+        return decide(claim, context, id, **options)
 
     files = claim_file("a.toml"), claim_file("b.toml")
     with monkeypatch.context() as patch:

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -39,6 +41,37 @@ def test_a_job_that_cannot_be_sent_is_done_here():
 def test_the_error_of_a_job_is_raised_here():
     with pytest.raises(ValueError, match="invalid literal"):
         run({"last": partial(int, "x")})
+
+
+FORKS = """
+import os, sys, threading
+from martingauge.checks.forked import Forked
+
+def result(job):
+    forked = Forked(job, lambda: None)
+    found = forked.result()
+    forked.cancel()
+    return found
+
+assert result(os.getppid) == os.getpid()
+assert result(lambda: print("chatter") or 1 / 0) is None
+Forked(threading.Event().wait, print).cancel()
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+assert result(os.getpid) is None
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_forked_copy_answers_or_fails_in_silence_and_never_beside_a_thread():
+    ran = subprocess.run([sys.executable, "-c", FORKS], capture_output=True, timeout=60)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, b"", b"")
+
+
+def test_a_proved_claim_gets_the_same_verdict_with_its_search_beside_its_proof(tmp_path):
+    path = Path(mg.catalogue.__file__).with_name("gaussian-tail.toml")
+    command = [sys.executable, "-m", "martingauge", "check", path, "--json", "--workers=2"]
+    ran = subprocess.run(command, capture_output=True, cwd=tmp_path, check=True)
+    assert ran.stdout.decode() == mg.check_all(path, workers=1).to_json()
 
 
 @pytest.mark.slow

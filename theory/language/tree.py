@@ -51,6 +51,17 @@ class Apply:
     args: tuple[Node, ...] = ()
     column: int = field(default=0, compare=False, repr=False)
 
+    def __hash__(self) -> int:
+        """Kept, since formulas are the keys of many caches, and share most of their parts."""
+        known = self.__dict__
+        if "hash" not in known:
+            known["hash"] = hash((self.op, self.args))
+        return known["hash"]  # type: ignore[no-any-return]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is kept: another process hashes text differently."""
+        return Apply, (self.op, self.args, self.column)
+
     @cached_property
     def size(self) -> int:
         return 1 + sum(arg.size for arg in self.args)

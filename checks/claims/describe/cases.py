@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any
 
 from martingauge.checks.claims.claim import MAX_FILE_BYTES, Claim
 from martingauge.checks.claims.describe.figures import curve_plots, detail_exhibits
@@ -141,55 +142,63 @@ def _decimal(value: ex.Exact, digits: int) -> str:
     return str(((low + high) / 2).str(digits, radius=False))
 
 
+def search_fields(summary: SearchSummary, is_proved: bool) -> dict[str, Any]:
+    """The fields of a verdict that its search decides."""
+    records = [case_record(case) for case in summary.cases]
+    closest, shown = next(iter(records), Case()), summary.illustrated
+    exhibits: list[Exhibit] = []
+    if shown is not None:
+        held = shown.inequality.terms and shown.result.outcome != "violated"
+        exhibits += [_caption(shown)] if held else []
+        exhibits += detail_exhibits(shown.inequality, summary.details)
+        exhibits += curve_plots(summary.curves)
+    result = summary.cases[0].result if summary.cases else None
+    return {
+        "method": result.method if result else "numeric",
+        "left": closest.left,
+        "right": closest.right,
+        "tightness": _at_most_one(closest.tightness, is_proved),
+        "tail_tightness": _at_most_one(summary.tail_tightness, is_proved),
+        "headline_case": case_record(summary.headline) if summary.headline else None,
+        "worst_lower": summary.worst.low,
+        "worst_upper": summary.worst.high,
+        "searched": summary.worst.searched,
+        "vacuous": summary.vacuous,
+        "cases": tuple({record.model_dump_json(): record for record in records}.values()),
+        "exhibits": exhibits,
+        "draws": dict(result.draws) if result else {},
+    }
+
+
 def verdict_of(
     claim: Claim,
     id: str,
     conclusion: Conclusion,
-    summary: SearchSummary,
+    search: SearchSummary | dict[str, Any],
     headline: str,
     theorem: Theorem | None = None,
     account: Account | None = None,
 ) -> Verdict:
-    """The `account` is that of the theorem's certificate, if it has one."""
-    records = [case_record(case) for case in summary.cases]
-    closest, shown = next(iter(records), Case()), summary.illustrated
-    exhibits: list[Exhibit] = [Formula(latex=latex(claim.statement.comparison))]
-    exhibits += account.exhibits if account else []
-    if shown is not None:
-        exhibits += [_caption(shown)] if claim.statement.terms and not conclusion.witness else []
-        exhibits += [
-            *detail_exhibits(shown.inequality, summary.details),
-            *curve_plots(summary.curves),
-        ]
-    result = summary.cases[0].result if summary.cases else None
+    """The `search` is a summary or its fields. The `account` is of the theorem's certificate."""
+    found = search if isinstance(search, dict) else search_fields(search, theorem is not None)
+    opening = [Formula(latex=latex(claim.statement.comparison))]
+    exhibits = (*opening, *(account.exhibits if account else ()), *found["exhibits"])
     return conclusion.verdict(
+        **found | {"exhibits": exhibits, "method": theorem.method if theorem else found["method"]},
         id=id,
         title=claim.title,
         source=claim.source,
         expected=claim.expect,
-        method=theorem.method if theorem else result.method if result else "numeric",
         statement=restatement(claim.statement),
         headline=headline,
-        left=closest.left,
-        right=closest.right,
-        tightness=_at_most_one(closest.tightness, theorem),
-        tail_tightness=_at_most_one(summary.tail_tightness, theorem),
-        headline_case=case_record(summary.headline) if summary.headline else None,
-        worst_lower=summary.worst.low,
-        worst_upper=summary.worst.high,
-        searched=summary.worst.searched,
-        vacuous=summary.vacuous,
         proof_text=account.brief if account else "",
         proof_file=_proof_file(claim, account.proofs) if account else None,
-        cases=tuple({record.model_dump_json(): record for record in records}.values()),
-        exhibits=tuple(exhibits),
-        draws=dict(result.draws) if result else {},
     )
 
 
-def _at_most_one(tightness: float | None, theorem: Theorem | None) -> float | None:
+def _at_most_one(tightness: float | None, is_proved: bool) -> float | None:
     """An estimate may be over 1 by its error, but a theorem rules that out."""
-    return min(tightness, 1.0) if tightness is not None and theorem else tightness
+    return min(tightness, 1.0) if tightness is not None and is_proved else tightness
 
 
 def _caption(case: ReportedCase) -> Text:

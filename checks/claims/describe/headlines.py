@@ -34,11 +34,15 @@ def unrefuted(reason: str, theorem: Theorem | None, summary: SearchSummary, fail
     return _holding(_extent(summary.extent) if summary.extent else [], summary, failures)
 
 
-def certified(account: Account, summary: SearchSummary) -> str:
+def after_a_proof(summary: SearchSummary) -> str:
+    return _holding([], summary, "", is_short=True)
+
+
+def certified(account: Account, closest: str) -> str:
+    """`closest` is what the search found `after_a_proof`."""
     horizon = next(x for x in account.statement.domain.parameters if x.name == HORIZON)
     horizons = quantifier(horizon).replace("every whole", "every")
-    opening = [f"True for {horizons}, by {account.argument}."]
-    return _holding(opening, summary, "", is_short=True)
+    return _joined(f"True for {horizons}, by {account.argument}.", closest)
 
 
 def _holding(
