@@ -179,10 +179,10 @@ def test_the_sharpest_constant_ignores_the_table():
 def test_work_saved_in_one_mode_is_not_resumed_in_the_other(check, monkeypatch):
     decide = command.decide
 
-    def interrupted(claim, context, id, search):
+    def interrupted(claim, context, id, **options):
         if id == "other":
             raise KeyboardInterrupt
-        return decide(claim, context, id, search)
+        return decide(claim, context, id, **options)
 
     Path("other.toml").write_text('claim = "1 <= 2"')
     with monkeypatch.context() as patch:

@@ -9,8 +9,8 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import scipy  # which loads `special` on first use: that takes a tenth of a second
 from numpy.typing import NDArray
-from scipy import special
 
 from martingauge.theory.language.exact import rational, to_float
 from martingauge.theory.language.tree import Algebra, Node
@@ -71,7 +71,7 @@ def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _kl(p: Any, q: Any) -> Any:
     not_p, not_q = _subtract(1.0, p), _subtract(1.0, q)
     inside = (p >= 0) & (q >= 0) & (not_p >= 0) & (not_q >= 0)
-    value = np.maximum(special.rel_entr(p, q) + special.rel_entr(not_p, not_q), 0.0)
+    value = np.maximum(scipy.special.rel_entr(p, q) + scipy.special.rel_entr(not_p, not_q), 0.0)
     return np.where(inside, value, np.nan)
 
 
@@ -102,11 +102,13 @@ FLOATS: Algebra[Any] = Algebra(
         "max": np.maximum,
         "floor": _rounding(np.floor),
         "ceil": _rounding(np.ceil),
-        "erf": special.erf,
-        "Phi": special.ndtr,
-        "factorial": lambda a: special.gamma(np.where((a < 0) & (a % 1 == 0), np.nan, a + 1.0)),
-        "logfactorial": lambda a: special.gammaln(np.where(a > -1, a + 1.0, np.nan)),
-        "binomial": special.binom,
+        "erf": lambda a: scipy.special.erf(a),
+        "Phi": lambda a: scipy.special.ndtr(a),
+        "factorial": lambda a: scipy.special.gamma(
+            np.where((a < 0) & (a % 1 == 0), np.nan, a + 1.0)
+        ),
+        "logfactorial": lambda a: scipy.special.gammaln(np.where(a > -1, a + 1.0, np.nan)),
+        "binomial": lambda n, k: scipy.special.binom(n, k),
         "xlogy": lambda x, y: np.where((x == 0) & ~np.isnan(y), 0.0, x * _log(y)),
         "kl": _kl,
     },
