@@ -152,7 +152,7 @@ def _policy_exhibits(policy: PolicyRows) -> Iterator[Exhibit]:
 
 
 def _table_plot(table: GridPolicy) -> Iterator[Plot]:
-    """The table's values over time and its first statistic, with the others in their middle."""
+    """The table over time and its first statistic, with any others in their middle."""
     steps = len(table.axes)
     if steps < 3 or not table.statistics:
         return
