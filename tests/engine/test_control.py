@@ -90,6 +90,14 @@ def test_growing_steps_are_found(claim, text, noise, given, truth):
     assert truth == math.inf or verdict.left == pytest.approx(truth)
 
 
+def test_one_law_for_all_steps_may_need_a_middle_atom(claim):
+    """Four draws of 1 and one of -0.3 land on the threshold. Two atoms give only 0.0116."""
+    p = np.linalg.solve(np.vander([-0.5, -0.3, 1], increasing=True).T, [1, 0, 0.385])
+    assert p[2] ** 5 + 5 * p[2] ** 4 * p[1] > 0.0135
+    verdict = mg.check(claim("P(M >= 3.7) <= 0.0135", "iid(bounded(-0.5, 1))", n=5))
+    assert verdict.status == "refuted"
+
+
 def test_a_long_witness_is_shown_as_a_table_of_moves(claim):
     verdict = mg.check(claim("P(M >= 7.25) <= 0.03", "bounded(-1, 1)", n=12))
     (table,) = (x for x in verdict.exhibits if getattr(x, "title", "") == "The worst policy found")

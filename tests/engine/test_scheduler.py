@@ -83,7 +83,7 @@ TAIL, DRAWDOWN = "P(M >= 3) <= 1", "P(Mmax - M >= 3) <= 1"
             TAIL,
             "iid(bounded(-1, 1))",
             {"n": "1..30"},
-            "CountSum BackwardInduction Quadrature OptimalControl",
+            "CountSum BackwardInduction BackwardInduction Quadrature OptimalControl",
         ),
         # A tail that one tilt for each path does not reach gets one for each step, if it has any.
         ("P(last >= 6) <= 1e-7", "normal", {"n": 10}, "MonteCarlo AdaptiveImportanceSampling"),

@@ -175,8 +175,8 @@ def _table_plot(table: GridPolicy) -> Iterator[Plot]:
             y=places,
             values=tuple(tuple(value(t, place) for t in times.tolist()) for place in places),
         ),
-        caption="Where it is blank, the policy stops. If the ends of the scale's interval move, the "
-        "colour is the scale's place between them.",
+        caption="Where it is blank, the policy stops. If the ends of the scale's interval move, "
+        "the colour is the scale's place between them.",
     )
 
 

@@ -28,6 +28,11 @@ ZERO, ONE = number(0), number(1)
 Shape = tuple[tuple[str, ...], tuple[str, ...]]
 TWO_ATOMS: Shape = ("a", "b"), ("b/(b - a)", "-a/(b - a)")
 THREE_ATOMS: Shape = ("a", "0", "b"), ("q*b/(b - a)", "1 - q", "-q*a/(b - a)")
+#: Three atoms anywhere, with the variance u.
+ANY_THREE_ATOMS: Shape = (
+    ("a", "c", "b"),
+    tuple(f"(u + {y}*{z})/(({x} - {y})*({x} - {z}))" for x, y, z in ("acb", "cab", "bac")),
+)
 SKEWED: Shape = ("-q*a", "(1 - q)*a"), ("1 - q", "q")
 #: To how many digits a law's size may be rounded. The search uses the last, and a witness the first
 #: that will do.
@@ -103,6 +108,17 @@ class _Members:
         if capped:
             yield policy(two, atom("a", "lo"), atom("b", "min(hi, -variance/a)"))
         yield policy(three, atom("a", "lo"), atom("b", "hi"), outer_mass)
+        if laws.iid:  # no backend optimises such a law, and a middle atom may land on a threshold
+            c, u = self.name("c"), self.name("variance")
+            least = laws.formula("max(-a*c, -b*c)", a=a, b=b, c=c)
+            variances = Interval(least, laws.formula("min(variance, -a*b)", a=a, b=b))
+            yield policy(
+                _finite_law(ANY_THREE_ATOMS, a=a, b=b, c=c, u=u),
+                atom("a", "lo"),
+                atom("b", "hi"),
+                self.parameter("c", Interval(a, b, True, True), 0.5),
+                self.parameter("variance", variances, 1 if capped else 0.5),
+            )
 
     @property
     def size(self) -> tuple[PolicyParameter, ...]:
