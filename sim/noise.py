@@ -12,16 +12,25 @@ import numpy as np
 
 from martingauge.sim.process import Simulator
 from martingauge.theory.errors import InputError
-from martingauge.theory.language import Name
+from martingauge.theory.language import Apply, Name, Node
+from martingauge.theory.language.building import ONE, ZERO
 from martingauge.theory.language.floats import Array, evaluate
+from martingauge.theory.language.tree import balanced
 from martingauge.theory.laws import Law
 from martingauge.theory.process import Distribution
 
 
-def noise_lines(law: Law, tilts: Sequence[float], in_turn: bool = False) -> Simulator:
+def noise_lines(
+    law: Law,
+    tilts: Sequence[float],
+    in_turn: bool = False,
+    factor: Node | None = None,
+    count: Node | None = None,
+) -> Simulator:
     """A process whose step draws `zeta`. The law has no parameter left in it.
 
-    With the tilts `in_turn`, it also sums the log of the path's `weight`, and needs a clock T.
+    With the tilts `in_turn`, it also sums the log of the path's `weight`, and needs a clock T. A
+    `factor` multiplies the tilt of each step. With a `count`, `zeta` is the sum of so many draws.
     """
     law.validate()
     low, high = tilt_range(law)
@@ -40,7 +49,11 @@ def noise_lines(law: Law, tilts: Sequence[float], in_turn: bool = False) -> Simu
             tables=tables,
         )
     tilted = in_turn or any(tilts)
-    process = _finite(process, law, tilts, tilted) if law.atoms else _named(process, law, tilted)
+    if law.atoms:
+        process = _finite(process, law, tilts, tilted)
+    else:
+        theta = Apply("*", (Name("theta"), factor)) if factor else Name("theta")
+        process = _named(process, law, theta if tilted else None, count)
     weight = {"weight": "weight + log_mgfs(rung) - theta*zeta"}
     return process.then(step=weight) if in_turn else process
 
@@ -50,13 +63,17 @@ def tilt_range(law: Law) -> tuple[float, float]:
     return low, high
 
 
-def _named(process: Simulator, law: Law, tilted: bool) -> Simulator:
-    sampler = law.family.tilted if tilted else law.family.sampler
+def _named(process: Simulator, law: Law, theta: Node | None, count: Node | None) -> Simulator:
+    sampler = law.family.tilted if theta else law.family.sampler
     if sampler is None:
         raise InputError(f"{law} cannot be tilted.")
-    arguments = {key: law.formula(source) for key, source in sampler.arguments.items()}
-    draw, value = Distribution.of(sampler.distribution, **arguments), law.formula(sampler.value)
-    return process.then(step={"zeta": draw} if value == Name("u") else {"u": draw, "zeta": value})
+    given, parts = {"theta": theta or ZERO, "n": count or ONE}, []
+    for place, part in enumerate(law.family.block if count else [sampler]):
+        name = "zeta" if part.value == "u" and not count else "u" + "'" * place
+        arguments = {key: law.formula(x, **given) for key, x in part.arguments.items()}
+        process = process.then(step={name: Distribution.of(part.distribution, **arguments)})
+        parts.append(law.formula(part.value, u=Name(name), **given))
+    return process if name == "zeta" else process.then(step={"zeta": balanced("+", parts)})
 
 
 def _finite(process: Simulator, law: Law, tilts: Sequence[float], tilted: bool) -> Simulator:

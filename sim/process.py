@@ -1,9 +1,9 @@
 """A simulator: a process whose draws are all PyMC's own, with values for its parameters.
 
-Its formulas are those of the claim language in plain floating point, with `where(condition, a, b)`
-and look-ups `table(index)` besides. The names of the start lines are the state. Being data, it is
-small to send to a worker, and its structure names its compiled loop: every number in it is lifted
-out and passed in at run time.
+Its formulas are those of the claim language in plain floating point, with `where(condition, a, b)`,
+look-ups `table(index)` and binary searches `table(x, first, end)` besides. The names of the start
+lines are the state. Being data, it is small to send to a worker, and its structure names its
+compiled loop: every number in it is lifted out and passed in at run time.
 """
 
 from __future__ import annotations

@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from martingauge.sim.arithmetic import tie_preserving
+from martingauge.sim.jumps import JUMP_AT, LARGEST, LARGEST_AT, PLAIN, Jumps
 from martingauge.sim.kernels import Runner
 from martingauge.sim.noise import noise_lines
-from martingauge.sim.process import Simulator
+from martingauge.sim.process import Simulator, formula
 from martingauge.sim.steps import Drawable, Values
 from martingauge.sim.table import grid_lines, next_move, scale_lines
 from martingauge.sim.tilting import log_weights
 from martingauge.theory.errors import InputError, nearest
 from martingauge.theory.language import Apply, Name, Node, Number, names, substitute
-from martingauge.theory.language.building import ZERO
+from martingauge.theory.language.building import ONE, ZERO
 from martingauge.theory.language.floats import Array
 from martingauge.theory.laws import Law
 from martingauge.theory.process import HORIZON, STEPS, Assign, Choose, Draw, Line, Process
@@ -31,8 +32,12 @@ from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 #: The log of a path's weight, which undoes the tilt. Ask for it like a statistic.
 LOG_WEIGHT = "log weight"
-#: The sum of a path's draws, from which its weight follows. It exists if a step has one named law.
-DRAW_SUM = "sum of draws"
+#: The sum of a path's draws and their number, from which its weight follows. They exist if a step
+#: has one named law. Where the tilt goes by the scale s, a draw ζ counts as s² draws with sum s·ζ.
+DRAW_SUM, DRAW_COUNT = "sum of draws", "number of draws"
+STRIDE = Name("steps at once")
+#: Stands for the scale in a draw's lines, until their own names are out of its way.
+FACTOR = Name("factor of the tilt")
 #: A PyMC model of n steps uses these names itself, so a user's are primed there.
 MODEL_NAMES = {"time": "time'", "start": "start'"}
 
@@ -45,6 +50,10 @@ class Simulation(Drawable):
     its place, a `schedule` has a tilt for each step. A `rule` from the Bellman solver makes the
     process's choice, and brings its own stop. A `table` gives a value that the choice's formula
     reads, and a stop too.
+
+    `by_scale` tilts Σ s·ζ and not Σ ζ, for a normal law. `jumps` stand in for tilts. A `stride` is
+    a formula for how many steps to take at once, as one draw of their sum. Only the sum of the
+    draws and what grows steadily then keep their meaning, and the stop is tested less often.
     """
 
     process: Process
@@ -53,6 +62,9 @@ class Simulation(Drawable):
     schedule: tuple[float, ...] = ()
     rule: Rule | None = None
     table: GridPolicy | None = None
+    by_scale: bool = False
+    jumps: Jumps | None = None
+    stride: Node | None = None
 
     @property
     def tilts(self) -> tuple[float, ...]:
@@ -60,6 +72,8 @@ class Simulation(Drawable):
 
     @property
     def max_weight(self) -> float:
+        if self.jumps is not None:
+            return 1 / PLAIN
         untilted = self.tilts.count(0.0)
         return len(self.tilts) / untilted if untilted and not self.schedule else np.inf
 
@@ -83,15 +97,20 @@ class Simulation(Drawable):
         if LOG_WEIGHT in names and self.schedule:
             inner[LOG_WEIGHT] = LOG_WEIGHT
         mixed = LOG_WEIGHT in names and any(self.tilts) and not self.schedule
-        needed = {*inner.values(), *((DRAW_SUM, STEPS) if mixed else ())} or {STEPS}
-        run = self.simulator(n).prepare(n, tuple(sorted(needed)))
-        law = self._law(self.process.draws[0], n) if mixed else None
+        jumps = self.jumps if LOG_WEIGHT in names else None
+        needed = {*inner.values(), *((DRAW_SUM, DRAW_COUNT) if mixed else ())}
+        needed |= {LARGEST, LARGEST_AT, JUMP_AT, STEPS} if jumps else set()
+        run = self.simulator(n).prepare(n, tuple(sorted(needed or {STEPS})))
+        law = self._law(self.process.draws[0], n) if mixed or jumps else None
 
         def draw(rng: np.random.Generator, size: int, whole: bool) -> dict[str, Array]:
             values = run(rng, size, whole)
             result = {name: values[ours] for name, ours in inner.items()}
-            if law is not None:
-                result[LOG_WEIGHT] = log_weights(law, self.tilts, values[DRAW_SUM], values[STEPS])
+            if law is not None and jumps is not None:
+                result[LOG_WEIGHT] = jumps.log_weights(law, values)
+            elif law is not None:
+                sums = values[DRAW_SUM], values[DRAW_COUNT]
+                result[LOG_WEIGHT] = log_weights(law, self.tilts, *sums)
             elif LOG_WEIGHT in names and not self.schedule:
                 result[LOG_WEIGHT] = np.zeros((size, n) if whole else size)
             return result
@@ -110,11 +129,20 @@ class Simulation(Drawable):
         for line in process.start:
             lowered = self._lowered(line, n)
             result = result.joined(replace(lowered, start=lowered.lines, step=()))
+        if self.stride is not None:
+            steps = f"where(stride > 1, min(floor(stride), {HORIZON} - {STEPS}), 1)"
+            stride = substitute(formula(steps), {"stride": tie_preserving(self.stride)})
+            result = result.then(step={STRIDE.name: stride}, stop=f"{STEPS} >= {HORIZON}")
         for line in process.step:
             result = result.joined(self._lowered(line, n))
         if tiltable:
-            total = Apply("+", (Name(DRAW_SUM), Name(draws[0].name)))
-            result = result.then(start={DRAW_SUM: ZERO}, step={DRAW_SUM: total})
+            gains: list[Node] = [Name(draws[0].name), STRIDE if self.stride else ONE]
+            if scale := self._tilts_factor:
+                gains = [Apply("*", (scale, gains[0])), Apply("*", (scale, scale))]
+            for name, gain in zip((DRAW_SUM, DRAW_COUNT), gains, strict=True):
+                result = result.then(
+                    start={name: ZERO}, step={name: Apply("+", (Name(name), gain))}
+                )
         if self.rule is not None:
             result = result.joined(next_move(self.rule, position_of(process)))
         if self.table is not None:
@@ -122,6 +150,10 @@ class Simulation(Drawable):
         stop = process.stop_condition and tie_preserving(process.stop_condition)
         result = result.then(stop=stop).mapped(lambda node: substitute(node, variances))
         return result.renamed(MODEL_NAMES)
+
+    @property
+    def _tilts_factor(self) -> Name | None:
+        return Name(self.process.choices[0].name) if self.by_scale else None
 
     def _lowered(self, line: Line, n: int) -> Simulator:
         """A simulator whose step does what this line does."""
@@ -134,15 +166,22 @@ class Simulation(Drawable):
             return Simulator.of(step={line.name: self._assigned(line)})
         if not isinstance(line.laws, Law):
             return Simulator(step=(line,))
-        lines = noise_lines(self._law(line, n), self.tilts, bool(self.schedule))
+        scale = self._tilts_factor
+        ways = bool(self.schedule), scale and FACTOR, self.stride and STRIDE
+        lines = noise_lines(self._law(line, n), self.tilts, *ways)
         own = {x: f"{x} of {line.name}" for x in (*lines.outputs, *lines.params, *lines.tables)}
-        return lines.renamed(own | {"zeta": line.name, "weight": LOG_WEIGHT, STEPS: STEPS})
+        own |= {"zeta": line.name, "weight": LOG_WEIGHT, STEPS: STEPS}
+        lines = lines.renamed(own | ({FACTOR.name: scale.name} if scale else {}))
+        return lines.joined(self.jumps.lines(line.name)) if self.jumps else lines
 
     def _assigned(self, line: Assign) -> Node:
         """The line's formula. A running sum that cannot cancel is added up in plain arithmetic."""
         gain = increment(line.name, line.value)
         if gain is None or line.value != Apply("+", (Name(line.name), gain)):
             return tie_preserving(line.value)
+        if self.stride is not None and self.process.draws[0].name not in names(gain):
+            gain = Apply("*", (STRIDE, gain))
+            return Apply("+", (Name(line.name), tie_preserving(gain)))
         powers = factors(gain)
         variances = {Name(draw.variance) for draw in self.process.draws}
         positive = all(

@@ -1,10 +1,9 @@
 """The lines of a simulator that follow a policy given as a table. The tables are data."""
 
-import math
-
 import numpy as np
 
 from martingauge.sim.process import Simulator
+from martingauge.theory.language import Apply, Name, Node
 from martingauge.theory.process import STEPS
 from martingauge.theory.solvers.rule import GridPolicy, Rule
 
@@ -40,29 +39,22 @@ def next_move(rule: Rule, position: str) -> Simulator:
 def grid_lines(policy: GridPolicy) -> Simulator:
     """Look up the policy's value and its stop, at the start and after each step.
 
-    Each table holds all times end to end. A node is found by a binary search, which is written out
-    since a step has no loops. Its depth is rounded up, so that few loops need compiling.
+    Each table holds all times end to end, and another says where each time begins in it.
     """
     times = range(len(policy.axes))
-    lines = {"time": "min(steps, latest)", "cell0": "0"}
+    lines: dict[str, str | Node] = {"time": "min(steps, latest)", "cell0": "0"}
     tables = {
         "values": np.concatenate([np.ravel(x) for x in policy.values], dtype=float),
         "stops": np.concatenate([np.ravel(x) for x in policy.stops], dtype=bool),
         "firsts": np.cumsum([0.0, *map(np.size, policy.values)]),
     }
     for j in range(len(policy.statistics)):
-        floors = [np.append(-np.inf, policy.cuts(t, j)) for t in times]  # where each cell starts
-        tables[f"floors{j}"] = np.concatenate(floors)
-        tables[f"firsts{j}"] = np.cumsum([0.0, *map(len, floors)])
-        first, end = f"first{j}", f"end{j}"
-        lines |= {first: f"firsts{j}(time)", end: f"firsts{j}(time + 1)"}
-        node, depth = first, 4 * math.ceil(math.log2(max(map(len, floors))) / 4)
-        for bit in reversed(range(depth)):
-            probe = f"probe{j}_{bit}"
-            lines[probe] = f"min({node} + {2**bit}, {end} - 1)"
-            lines[f"node{j}_{bit}"] = f"where(x{j} > floors{j}({probe}), {probe}, {node})"
-            node = f"node{j}_{bit}"
-        lines[f"cell{j + 1}"] = f"cell{j}*({end} - {first}) + {node} - {first}"
+        cuts = [policy.cuts(t, j) for t in times]
+        tables[f"cuts{j}"] = np.concatenate(cuts)
+        tables[f"firsts{j}"] = np.cumsum([0.0, *map(len, cuts)])
+        lines |= {f"first{j}": f"firsts{j}(time)", f"end{j}": f"firsts{j}(time + 1)"}
+        lines[f"node{j}"] = Apply(f"cuts{j}", tuple(Name(f"{x}{j}") for x in ("x", "first", "end")))
+        lines[f"cell{j + 1}"] = f"cell{j}*(end{j} - first{j} + 1) + node{j}"
     lines |= {"entry": f"firsts(time) + cell{len(policy.statistics)}", "value": "values(entry)"}
     own = {name: f"table's {name}" for name in (*lines, *tables, "latest")}
     read = {f"x{j}": name for j, name in enumerate(policy.statistics)}

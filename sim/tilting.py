@@ -18,6 +18,7 @@ from martingauge.theory.laws import Law
 
 #: How far apart neighbouring tilts put the sum of ζ, in its standard deviations.
 SPACING = 1.5
+MOST_RUNGS = 300  # on one side; each is a term in every path's weight
 NEGLIGIBLE = -37.0  # exp of this is lost when added to 1
 
 
@@ -30,6 +31,15 @@ def ladder(
     """
     rungs = [theta for sign in signs for theta in _rungs(law, sign, n, depth, first)]
     return (0.0,) * max(1, math.ceil(len(rungs) / 3)) + tuple(rungs)
+
+
+def scale_ladder(law: Law, least: float, most: float, depth: float) -> tuple[float, ...]:
+    """The same for tilts of Σ s·ζ under a normal law, where Σ s² ends in [least, most]."""
+    deviations = math.sqrt(2 * depth)
+    low, high = 1 / math.sqrt(most), deviations / math.sqrt(least)
+    count = max(math.ceil(math.log(high / low) * deviations / SPACING), 1)
+    rungs = np.geomspace(low, high, min(count, MOST_RUNGS)) / math.sqrt(evaluate(law.variance, {}))
+    return (0.0,) * len(rungs) + tuple(np.append(rungs, -rungs).tolist())
 
 
 def _rungs(law: Law, sign: int, n: int, depth: float, first: int) -> list[float]:

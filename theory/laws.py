@@ -59,6 +59,8 @@ class Family:
     sigma: str = ""  # the least sub-Gaussian constant, where there is a simple one
     sampler: Sampler | None = None
     tilted: Sampler | None = None
+    #: Independent parts that add up to the sum of n tilted draws, however large n is.
+    block: tuple[Sampler, ...] = ()
     sum_of_n: str = ""  # the law of a sum of n draws, if it is in this table
     #: A, d, b, c: towards an infinite end, past |z| = 1, density <= A|z|^d e^(b|z|+cz²).
     decay: tuple[str, str, str, str] | None = None
@@ -82,6 +84,7 @@ FAMILIES = {
         sigma="sd",
         sampler=Sampler("Normal", {"mu": "0", "sigma": "sd"}),
         tilted=Sampler("Normal", {"mu": "theta*sd**2", "sigma": "sd"}),
+        block=(Sampler("Normal", {"mu": "n*theta*sd**2", "sigma": "sd*sqrt(n)"}),),
         sum_of_n="normal(sd*sqrt(n))",
         decay=("1/sd", "0", "0", "-1/(2*sd**2)"),
     ),
@@ -121,6 +124,10 @@ FAMILIES = {
             "b*log(min(1, 2*u/(1 - theta*b))) / (1 + theta*b)"
             " - b*log(min(1, 2*(1 - u)/(1 + theta*b))) / (1 - theta*b)",
         ),
+        block=(
+            Sampler("Gamma", {"alpha": "n", "beta": "1/b - theta"}),
+            Sampler("Gamma", {"alpha": "n", "beta": "1/b + theta"}, "-u"),
+        ),
         decay=("1/b", "0", "-1/b", "0"),
     ),
     "exponential": Family(
@@ -131,6 +138,7 @@ FAMILIES = {
         tilts=("-oo", "1"),
         sampler=Sampler("Exponential", {"scale": "1"}, "u - 1"),
         tilted=Sampler("Exponential", {"scale": "1/(1 - theta)"}, "u - 1"),
+        block=(Sampler("Gamma", {"alpha": "n", "beta": "1 - theta"}, "u - n"),),
         sum_of_n="erlang(n)",
         decay=("1", "0", "-1", "0"),
     ),
@@ -144,6 +152,7 @@ FAMILIES = {
         tilts=("-oo", "1"),
         sampler=Sampler("Gamma", {"alpha": "k", "beta": "1"}, "u - k"),
         tilted=Sampler("Gamma", {"alpha": "k", "beta": "1 - theta"}, "u - k"),
+        block=(Sampler("Gamma", {"alpha": "k*n", "beta": "1 - theta"}, "u - k*n"),),
         sum_of_n="erlang(k*n)",
         decay=("10000**k", "0", "-0.9999", "0"),
     ),
@@ -158,6 +167,7 @@ FAMILIES = {
         log_mgf="rate*(exp(theta) - 1 - theta)",
         sampler=Sampler("Poisson", {"mu": "rate"}, "u - rate"),
         tilted=Sampler("Poisson", {"mu": "rate*exp(theta)"}, "u - rate"),
+        block=(Sampler("Poisson", {"mu": "n*rate*exp(theta)"}, "u - n*rate"),),
         sum_of_n="poisson(rate*n)",
     ),
     "student": Family(

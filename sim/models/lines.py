@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
@@ -59,7 +60,11 @@ def _distribution(name: str) -> Any:
     return getattr(pm, name)
 
 
-def _look_up(table: Any, index: Any) -> Any:
+def _look_up(table: Any, index: Any, *ends: Any) -> Any:
+    """An entry. With two `ends`, how many sorted entries between them are under `index`."""
+    if ends:
+        first, end = (x.astype("int64") for x in ends)
+        return pt.searchsorted(table[first:end], index).astype("float64")
     return table[index.astype("int64")].astype("float64")
 
 

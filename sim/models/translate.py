@@ -12,6 +12,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import ScalarFromTensor
 from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.extra_ops import SearchsortedOp
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.subtensor import Subtensor
 
@@ -123,13 +124,15 @@ class _Writer:
         if isinstance(node.op, Require):
             self.faults.append(node.op.msg)
             return [f"if not {self.name(node.inputs[1])}: return {len(self.faults) - 1}, time + 1"]
-        if not isinstance(node.op, Subtensor):
+        if not isinstance(node.op, Subtensor) or node.outputs[0].ndim:
             return []
         table, index = map(self.name, node.inputs)
         return [f"if ({index} < -len({table})) | ({index} >= len({table})): raise IndexError"]
 
     def expression(self, node: Any) -> str:
         op, result = node.op, node.outputs[-1]
+        if isinstance(op, Subtensor) and result.ndim == 1 and _is_range(node):
+            return "{}[{}:{}]".format(*map(self.name, node.inputs))
         if getattr(result.type, "ndim", None) != 0:
             raise UntranslatableError(op)
         if isinstance(op, RandomVariable) and op.name in DRAWS:
@@ -137,6 +140,8 @@ class _Writer:
         inputs = [self.name(variable) for variable in node.inputs]
         if isinstance(op, ScalarFromTensor | Require):
             return inputs[0]
+        if isinstance(op, SearchsortedOp) and op.side == "left" and len(inputs) == 2:
+            return "np.searchsorted({}, {})".format(*inputs)
         if isinstance(op, Subtensor) and len(inputs) == 2:
             return "{}[{}]".format(*inputs)
         kind = type(op.scalar_op).__name__ if isinstance(op, Elemwise) else ""
@@ -151,6 +156,12 @@ class _Writer:
         if kind in FORMS:
             return FORMS[kind].format(*inputs)
         raise UntranslatableError(op)
+
+
+def _is_range(node: Any) -> bool:
+    """Whether a node takes `vector[first:end]`."""
+    first, *others = node.op.idx_list
+    return not others and isinstance(first, slice) and first.step is None and len(node.inputs) == 3
 
 
 def translate(graph: StepGraph, names: Sequence[str], inputs: Sequence[Any]) -> Translation:

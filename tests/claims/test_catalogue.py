@@ -109,7 +109,6 @@ def mutant(name):
     return replace(claim, claim=f"{text(statement.left)} <= {text(scaled)}", where=where)
 
 
-def test_nearly_every_bound_set_three_percent_too_low_is_refuted():
+def test_every_bound_set_three_percent_too_low_is_refuted():
     survivors = [name for name in TIGHTEST if mg.check(mutant(name)).status != "refuted"]
-    print(f"{len(TIGHTEST) - len(survivors)} of {len(TIGHTEST)} refuted; not: {survivors}")
-    assert len(survivors) <= 0.05 * len(TIGHTEST), survivors
+    assert not survivors

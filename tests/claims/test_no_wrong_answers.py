@@ -155,14 +155,7 @@ def test_a_peak_includes_time_zero(verdict, claim, noise, given):
 @pytest.mark.parametrize(
     ("claim", "noise", "given", "reason"),
     [
-        ("P(M >= 1000) <= 1e-6", "student(3)", {"n": "1..5000", "stop": "any"}, "only n = 1,"),
         ("P(M >= 1e7) <= 0.1", "rademacher", {"n": "1..oo"}, "never happened"),
-        (
-            "P(M >= 100*log(1/delta)) <= delta",
-            "student(3)",
-            {"n": 10, "delta": "(0, 0.5]"},
-            "out of reach",
-        ),
         (
             "P(M > x) >= 0.1",
             "rademacher",
@@ -180,6 +173,11 @@ def test_a_peak_includes_time_zero(verdict, claim, noise, given):
 def test_a_false_claim_whose_range_was_not_reached(verdict, claim, noise, given, reason):
     found = verdict(claim, noise, **given)
     assert found.status == "inconclusive" and reason in found.headline
+
+
+def test_a_heavy_tail_breaks_an_exponential_bound_far_out(verdict):
+    found = verdict("P(M >= 100*log(1/delta)) <= delta", "student(3)", n=10, delta="(0, 0.5]")
+    assert found.status == "refuted"
 
 
 def test_a_where_may_end_an_endless_range(verdict):

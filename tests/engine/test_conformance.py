@@ -100,6 +100,7 @@ PROBLEMS = [
     Problem("P(M >= 1.5)", "bounded(-1, 1)", 2, 1 / 3),  # a step of 1, and then that
     Problem("P(M >= 1 + W)", "bounded(-oo, oo)", 1, 1 / 5, stop="any"),  # by -1/2 and 2
     Problem("P(M >= 1 + V/2)", "normal", 10**6, math.exp(-1), "any", "any"),  # Ville's too
+    Problem("P(M >= 1)", "uniform", 3, 7 / 8, "any", "any"),  # three ever larger steps
 ]
 
 
@@ -151,7 +152,7 @@ def test_a_backend_conforms(kind, problem):
     found, again = backend.refined(point), replace(backend).refined(point)
     assert found.terms.shape == found.errors.shape == found.open_ended.shape == (1, 1)
     assert found.terms == again.terms and backend.work > 0
-    # An error from draws is 2.5 standard errors.
+    # An error from draws is 2.5 standard errors or more.
     room = found.errors[0, 0] * (2 if kind.error_source is ErrorSource.SAMPLING else 1)
     if kind is BoldPlay:  # its error is that of its policy's value, which is a lower limit
         assert found.terms[0, 0] <= problem.truth + room

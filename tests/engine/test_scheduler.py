@@ -63,7 +63,7 @@ TAIL, DRAWDOWN = "P(M >= 3) <= 1", "P(Mmax - M >= 3) <= 1"
             "P(M >= 1 + V) <= 1",
             "normal",
             {"n": "1..300", "scale": "any"},
-            "Quadrature ControlledScaleGrid",
+            "Quadrature FewStepsGrid",
         ),
         (
             TAIL,

@@ -60,14 +60,14 @@ def solve(
     weights: Sequence[float] | Array | None = None,
     may_stop: bool = True,
     samples: int = 1,
-    later: tuple[int, Atoms] | None = None,
+    later: Sequence[tuple[int, Atoms]] = (),
 ) -> Solution:
     """Maximise the mean of `payoff(M, V)` over rules that take at least one step.
 
     `moves` lists how many levels one step may climb; a negative move has a negative scale. With
     `weights`, the payoff returns one array for each weight, and their weighted sum is maximised.
-    For a payoff with jumps, `samples` points in each cell locate them. `later` is a level, and the
-    noise that takes over from there.
+    For a payoff with jumps, `samples` points in each cell locate them. `later` lists rising levels,
+    each with the noise that takes over from there.
     """
     levels, cells = len(lattice.variances), 2 * lattice.half + 1
     channels = np.ones(1) if weights is None else np.asarray(weights, dtype=float)
@@ -75,16 +75,19 @@ def solve(
     recent = np.zeros((np.abs(steps).max() + 1, len(channels), cells))
     table = np.zeros((levels, cells), dtype=np.int16)
     y = lattice.y + lattice.spacing * ((np.arange(samples)[:, None] + 0.5) / samples - 0.5)
-    switch, late_noise = later or (0, noise)
     end = levels
     while end > 0:
-        start = max(end - max(BLOCK // y.size, 1), switch if end > switch else 0)
-        m = lattice.widths[start:end, None, None] * y
-        payoffs = np.empty((len(channels), *m.shape))
-        now = payoff(m, lattice.variances[start:end, None, None])
-        for channel, values in enumerate([now] if weights is None else now):
-            payoffs[channel] = values
-        z, chances = (np.array(part, dtype=float) for part in (noise, late_noise)[start >= switch])
+        switch, atoms = next((x for x in reversed(later) if x[0] < end), (0, noise))
+        paid = may_stop or end == levels  # with no stop, only the last level has a payoff
+        count = max(BLOCK // y.size, 1) if may_stop else 1 if paid else BLOCK // cells + 1
+        start = max(end - count, switch)
+        payoffs = np.zeros((len(channels), end - start, samples if paid else 1, cells))
+        if paid:
+            at = np.s_[start:end, None, None]
+            now = payoff(lattice.widths[at] * y, lattice.variances[at])
+            for channel, values in enumerate([now] if weights is None else now):
+                payoffs[channel] = values
+        z, chances = (np.array(part, dtype=float) for part in atoms)
         cell_widths = lattice.widths * lattice.spacing
         _sweep(
             payoffs,

@@ -81,9 +81,16 @@ def bold_play(horizon: int, policies: int) -> float:
     return horizon * (500 + 2 * policies)
 
 
-def lattice_pass(cells: int, samples: int, size: int, columns: int) -> float:
+def lattice_pass(cells: int, samples: float, size: int, columns: float) -> float:
     """`columns` is the number of values carried in a cell, times the number of moves."""
     return cells * (0.0008 * samples * (size + 6) + 0.012 * columns)
+
+
+def value_iteration(levels: int, cells: int, options: int, steps: int, size: int) -> float:
+    """Evaluating an event after each option, and then two products of matrices for each step."""
+    return (
+        levels * cells * options * (0.006 * (size + 6) + steps * (0.01 + 6e-5 * (levels + cells)))
+    )
 
 
 def lattice_setup() -> float:

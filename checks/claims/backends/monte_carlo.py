@@ -57,6 +57,7 @@ LOOKS = 48  # times at which the search looks at a path
 LEVELS = (0.05, 0.2, 0.5, 0.8, 0.95)  # quantiles of a path's peak
 PILOT_DEPTH = 25.0  # the pilot's tilts reach events of probability exp(-25)
 FEWEST_HITS = 8
+ERROR_BAR = 3.5  # standard errors; an estimate is further than that from the truth once in 2,000
 UNSEEN = 100  # a probability of this many over the number of paths gives hits, under any ladder
 #: What a stopping rule may watch in a martingale transform, besides the time and the integrands.
 WATCHED = ("M", "-M", "abs(M)", "Mmax - M", "Mabs - abs(M)")
@@ -177,7 +178,7 @@ class MonteCarlo(Backend):
         best = int(np.nan_to_num(tightness, nan=-np.inf).argmax())
         few = errors[:, [best]] * math.sqrt(FEWEST_HITS) >= np.abs(earned).mean(axis=1)[:, [best]]
         self.work += costs.pilot_estimate(pilot.weights.size, inequality.size, len(rules))
-        terms, errors, unseen = terms[:, [best]], 2.5 * errors[:, [best]], UNSEEN / shape[0]
+        terms, errors, unseen = terms[:, [best]], ERROR_BAR * errors[:, [best]], UNSEEN / shape[0]
         is_rare = inequality.bounds_a_probability and few.all()
         if is_rare and np.less(*inequality.sides(point, terms + unseen)).all():
             errors, few = np.full(terms.shape, unseen), ~few

@@ -47,9 +47,11 @@ def optimising_backends() -> Backends:
 
 
 def numerical_backends() -> Backends:
-    from martingauge.checks.claims.backends.lattice import grids
+    from martingauge.checks.claims.backends.lattice.controlled_scale import ControlledScaleGrid
+    from martingauge.checks.claims.backends.lattice.few_steps import FewStepsGrid
+    from martingauge.checks.claims.backends.lattice.fixed_scale import FixedScaleGrid
 
-    return grids.ControlledScaleGrid, grids.FixedScaleGrid
+    return FewStepsGrid, ControlledScaleGrid, FixedScaleGrid
 
 
 def sampling_backends() -> Backends:

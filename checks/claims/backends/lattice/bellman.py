@@ -51,9 +51,14 @@ from martingauge.theory.solvers.bellman import Atoms, quadrature, solve
 from martingauge.theory.solvers.rule import Lattice, Rule
 
 MEAN_REACH = 11.0  # standard deviations of M that the lattice covers for a mean
-NOISE_FLOOR = 2e-3  # the least error that a fine lattice is given, relative to a term's size
+NOISE_FLOOR = 2e-3  # the least error that a fine lattice is given, as a share; twice it at jumps
+STEEPENING = 0.25  # of that, more for each factor e by which an event is rare: its tail is steeper
 WORTH_A_TEST = 0.012  # a smaller excess over the bound is within what a lattice can be off by
-OVERSHOOT = 0.5826  # -ζ(1/2)/√(2π): of a normal walk over a far level, in standard deviations
+#: A refinement must move the value by under this share of the slack that is left.
+SETTLED = 1 / 3
+#: Payoffs that one pass may spend on locating jumps, and the most points that a cell then gets.
+SAMPLED, MOST_SAMPLES = 1e5, 64
+HEAVY_CELLS = 30  # a step that can reach every cell costs one light step for each so many
 
 
 @dataclass(frozen=True)
@@ -61,16 +66,18 @@ class LatticePlan:
     """A lattice, with the moves that a policy may make on it.
 
     `step` is the lattice's step in log time where that stands for smaller ones, and else 0. `later`
-    gives a level from which the steps have another law. `shifts` says, level by level, how near the
+    gives levels from which the steps have other laws. `shifts` says, level by level, how near an
     event counts as in it. That makes up for the crossings between two levels, as in Siegmund's
-    corrected diffusion approximation.
+    corrected diffusion approximation. `lost` is the probability of a jump off the lattice that may
+    matter.
     """
 
     lattice: Lattice
     moves: tuple[int, ...] = (1,)
     step: float = 0.0
-    later: tuple[int, Atoms] | None = None
+    later: Sequence[tuple[int, Atoms]] = ()
     shifts: Array | None = None
+    lost: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,17 @@ def spread_of(law: Law) -> float:
     """The standard deviation or, where that is infinite, a typical size."""
     variance = chernoff_bound(law).variance
     return math.sqrt(variance) if math.isfinite(variance) else float(law.grid(2, 0.05)[1])
+
+
+def exceeded(atoms: Atoms, probabilities: float | Array) -> Array:
+    """The sizes that a draw passes with at most these probabilities."""
+    order = np.argsort(-abs(atoms[0]))
+    places = atoms[1][order].cumsum().searchsorted(probabilities, side="right")
+    return np.asarray(abs(atoms[0][order][np.minimum(places, len(order) - 1)]))
+
+
+def has_heavy_tails(law: Law) -> bool:
+    return law.family.tilts == ("0", "0")
 
 
 def fits_a_lattice(task: Task) -> bool:
@@ -140,11 +158,12 @@ class LatticeBellman(Backend):
 
     @abstractmethod
     def realisations(
-        self, point: Point, law: Law, rules: Sequence[tuple[Rule, float]]
+        self, point: Point, law: Law, rules: Sequence[tuple[Rule, float]], excess: float
     ) -> Iterator[tuple[SamplingPlan, str]]:
         """Processes that realise the solver's value, best first, each with its scale in words.
 
-        Each rule comes with the share that it reaches of the way from the bound to the limit.
+        Each rule comes with the share that it reaches of the way from the bound to the limit. The
+        limit passes the bound by the share `excess`.
         """
 
     @abstractmethod
@@ -166,9 +185,17 @@ class LatticeBellman(Backend):
         )
         return climbing(tightness, 1e-6 if self.jumps else 0.02)
 
-    def bias(self, point: Point, law: Law, plan: LatticePlan, probability: float) -> float:
-        """The relative error of any approximation that a finer lattice does not mend."""
-        return 0.0
+    def bias(self, point: Point, law: Law, plan: LatticePlan, found: LatticeSolution) -> Array:
+        """The error in the terms that a finer lattice does not mend."""
+        return np.full(found.terms.shape, plan.lost)
+
+    def unsettled(self, point: Point, law: Law, slack: float) -> str:
+        """Why the worst case may pass a bound that has this `slack` on the lattice, if it may."""
+        return ""
+
+    def faintest(self, point: Point) -> float:
+        """The mass of one draw's tail that is left out. It takes few values, to suit caches."""
+        return float(1e-20 ** math.ceil(math.log(1e-14 * self.level(point), 1e-20)))
 
     def reach(self, point: Point) -> float:
         """How many standard deviations of M matter."""
@@ -184,11 +211,15 @@ class LatticeBellman(Backend):
     def solved(self, point: Point, law: Law, plan: LatticePlan, samples: int) -> LatticeSolution:
         inequality, lattice = self.inequality, plan.lattice
         means = [place for place, event in enumerate(inequality.events) if not event]
-        samples, first = samples if self.jumps else 1, inequality.first_weights(point, 1)[:, 0]
-        noise = quadrature(law, 301, min(1e-20, 1e-6 * self.level(point)))
-        looks = samples * (1 if plan.shifts is None else 3)
+        first = inequality.first_weights(point, 1)[:, 0]
+        noise = quadrature(law, 301, self.faintest(point))
         cells, columns = len(lattice.variances) * len(lattice.y), len(first) + len(means)
-        work = costs.lattice_pass(cells, looks, inequality.size, columns * len(plan.moves))
+        paid = cells if self.may_stop else len(lattice.y)
+        samples *= int(np.clip(SAMPLED / paid / 2, 1, MOST_SAMPLES / samples))
+        samples = samples if self.jumps else 1
+        looks = samples * (1 if plan.shifts is None else 3) * paid / cells
+        moves = len(plan.moves) * (1 + has_heavy_tails(law) * len(lattice.y) / HEAVY_CELLS)
+        work = costs.lattice_pass(cells, looks, inequality.size, columns * moves)
         self.resources.require(work)
         found = {}
 
@@ -201,7 +232,7 @@ class LatticeBellman(Backend):
                     near = self.integrands(
                         {**point, **self.statistics(point, law, moved, v)}, first
                     )
-                    paid = [np.maximum(paid[0], near[0])]
+                    paid = list(map(np.maximum, paid, near))
             return [
                 *(x - inequality.offset for x in paid),
                 *(abs(paid[i] - inequality.offset) for i in means),
@@ -250,19 +281,19 @@ class LatticeBellman(Backend):
         law = self.law_near(process)
         if law is None or not law.fits_floats:
             return None
-        return Estimate.joined(self._coarsely(law, point) for point in points_of(batch))
+        return Estimate.joined(self.coarsely(law, point) for point in points_of(batch))
 
-    def _coarsely(self, law: Law, point: Point) -> Estimate:
+    def coarsely(self, law: Law, point: Point) -> Estimate:
         nothing = np.full((len(self.inequality.terms), 1), np.nan)
         plan = self.coarse(point, law) if spread_of(law) > 0 else None
-        if plan is None or self.bias(point, law, plan, self.level(point)) > 0.5:
+        if plan is None:
             self.work += costs.REFUSAL
             return Estimate(nothing, nothing, nothing > 0)
         found = self.solved(point, law, plan, samples=2)
-        share = (0.05 if self.jumps else 0.01) + self.bias(point, law, plan, self.level(point))
+        errors = (0.05 if self.jumps else 0.01) * found.sizes + self.bias(point, law, plan, found)
         unsafe = self.first_unsafe(point, law, plan.lattice) is not None
         open_ended = np.array([[unsafe and not event] for event in self.inequality.events])
-        return Estimate(found.terms, share * found.sizes, open_ended)
+        return Estimate(found.terms, errors, open_ended)
 
     def limit(
         self, point: Point, law: Law, plans: Sequence[LatticePlan]
@@ -278,9 +309,11 @@ class LatticeBellman(Backend):
             errors = np.abs(change) * np.abs(factor - 1) / 2
         elif extrapolate:
             terms, errors = terms + change / 3, np.abs(change) / 6
-        share = NOISE_FLOOR + self.bias(point, law, plans[1], self.level(point))
+        rarity = -np.log(np.clip(second.sizes, TINY, 1)) * np.array(self.inequality.events)[:, None]
+        floor = NOISE_FLOOR * (1 + self.jumps + STEEPENING * rarity)
+        errors += floor * second.sizes + self.bias(point, law, plans[1], second)
         underflow = TINY if self.inequality.bounds_a_probability else 0.0
-        return terms, errors + share * second.sizes + underflow, second
+        return terms, errors + underflow, second
 
     def refined(self, point: Point) -> Estimate:
         law = self.law_near(point)
@@ -313,8 +346,12 @@ class LatticeBellman(Backend):
                 real = self.solved(point, law, replace(plan, shifts=None), 3)
                 excess = float(np.subtract(*inequality.sides(point, real.terms))[0])
                 rules.append((real.rule, excess / (bounded - bound) if bounded > bound else 1.0))
-            is_clear = bounded - bound > DETECTABLE_VIOLATION * size
-            return self._by_draws(point, exact, law, rules, found, is_clear)
+            most = math.inf if ex.surely(sides.violated) else DETECTABLE_VIOLATION
+            excess = min((bounded - bound) / (size or TINY), most)
+            realised, scale = next(self.realisations(point, law, rules, excess), (None, ""))
+            return self.by_draws(point, exact, realised, scale, found, excess, rules[-1][0])
+        if doubt := self.unsettled(point, law, bound - bounded + DETECTABLE_VIOLATION * size):
+            return replace(found, outcome="undecided", note=doubt)
         ranges = integrand_ranges(self.task, inequality.integrands, values, laws, {})
         unbounded = [spans.magnitude(within).high > LARGE * size for within in ranges]
         sizes = np.where(unbounded, np.maximum(last.sizes[:, 0], size), np.inf)
@@ -324,31 +361,34 @@ class LatticeBellman(Backend):
             return replace(found, outcome="undecided", note=HIDDEN)
         return found
 
-    def described(self, found: CaseResult, rule: Rule, drawn: bool) -> CaseResult:
+    def described(self, found: CaseResult, rule: Rule | None, drawn: bool) -> CaseResult:
         """The result with the rule that gave it, whether it was `drawn` or only computed."""
-        return replace(found, details=lambda: [rule] if self.may_stop else [])
+        return replace(found, details=lambda: [rule] if self.may_stop and rule else [])
 
-    def _by_draws(
+    def by_draws(
         self,
         point: Point,
         exact: ExactPoint,
-        law: Law,
-        rules: Sequence[tuple[Rule, float]],
+        plan: SamplingPlan | None,
+        scale: str,
         solved: CaseResult,
-        is_clear: bool,
+        excess: float,
+        rule: Rule | None = None,
+        may_hold: bool = True,
     ) -> CaseResult:
-        """A violation `is_clear` if it is too large for support by draws to overrule it."""
+        """Put a predicted `excess` to the test. If it `may_hold`, draws overrule a small one."""
         reason = "the solver puts the worst case above the bound, but "
-        plan, scale = next(self.realisations(point, law, rules), (None, ""))
+        is_clear = excess > DETECTABLE_VIOLATION or not may_hold
         try:
             if plan is None:
                 raise BudgetExceededError
+            plan = replace(plan, excess=min(excess, 1.0) if excess > WORTH_A_TEST else 0.0)
             drawn = by_draws(self, point, exact, plan, apparent_violation=True, insist=True)
         except BudgetExceededError:
-            reason += "on paths too long to simulate; try a smaller n, or scale = 'any'"
+            reason += "on paths too long to simulate; try a smaller n, or more effort"
             return replace(solved, outcome="undecided", note=reason)
         if drawn.outcome != "violated" and is_clear:
             reason += "fresh draws could not confirm it; try more effort"
             return replace(solved, outcome="undecided", note=reason)
         drawn = replace(drawn, policy=replace(drawn.policy, scale=scale or drawn.policy.scale))
-        return self.described(drawn, plan.rule or rules[-1][0], drawn=True)
+        return self.described(drawn, plan.rule or rule, drawn=True)

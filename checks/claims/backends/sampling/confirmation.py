@@ -26,8 +26,8 @@ from martingauge.checks.claims.backends.sampling.plan import (
     planned_process,
     sampler,
     tiltable_law,
-    tuned,
 )
+from martingauge.checks.claims.backends.sampling.proposals import most_telling, tuned
 from martingauge.checks.claims.evaluators import Point
 from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.results import CaseResult
@@ -47,6 +47,9 @@ SLOW_FAMILIES = ("student", "poisson", "erlang")  # a draw from these takes four
 COUNTABLE = 50  # hits to expect at the bound, for it to show if there are none
 DEPTH = 120.0  # tilts follow an unbounded mean out to paths of probability exp(-DEPTH)
 LARGE = 1e6  # an integrand that can pass this is treated as unbounded
+#: Multiples of the paths that would just show a predicted excess: so many are drawn. And multiples
+#: of the usual limit on paths, beyond which none are.
+PLENTY, HOPELESS = 4, 3
 KEPT_DRAWS = 10_000
 HIDDEN = "the mean may come from values of M too far out to follow; bound it, as with min(…)"
 OVERFLOW = "floats overflow or saturate on some paths; write it in logarithms"
@@ -74,7 +77,7 @@ def by_draws(
     )
     process, watch = sampler(backend, exact, plan)
     most = _most_paths(backend, plan, apparent_violation, insist, watch is not None)
-    given = {**values, **plan.table_range}
+    given = {**values, **plan.own_ranges}
     ranges = integrand_ranges(backend.task, plan.integrands, given, plan.laws, plan.formulas)
     limit = inequality.term_limit(values) if ranges[0].low > -math.inf else None
     parts = [_parts(*pair, limit is not None) for pair in zip(plan.integrands, ranges, strict=True)]
@@ -85,9 +88,16 @@ def by_draws(
     depth = DEPTH if unbounded else min(8 - math.log(np.clip(limit or 1e-9, 1e-280, 1)), 600)
     countable = inequality.bounds_a_probability and limit is not None and limit * most > COUNTABLE
     task = tuned(backend, task, plan, depth, unbounded, countable)
+    if plan.excess and limit is not None and not unbounded:
+        task, needed = most_telling(backend, task, plan, depth, limit, most)
+        if needed > HOPELESS * most:
+            raise BudgetExceededError
+        most = min(max(PLENTY * needed, FEWEST_PATHS, most / 100), HOPELESS * most)
+    # A learnt proposal leads to some ways in which the event happens, and there may be others.
+    one_sided = bool(plan.schedule or (task.tilted and task.process.jumps))
 
     bounds = [
-        _bound(backend, plan, given, node, within, is_event, limit, task.tilted)
+        _bound(backend, plan, given, node, within, is_event, limit, task.tilted and not one_sided)
         for term, is_event in zip(parts, inequality.events, strict=True)
         for node, within, _ in term
     ]
@@ -98,7 +108,7 @@ def by_draws(
     remaining = iter(decisions)
     terms = [[(next(remaining), sign) for _, _, sign in term] for term in parts]
 
-    found = _result(backend, exact, plan, terms, is_direct=limit is not None)
+    found = _result(backend, exact, plan, terms, limit is not None, one_sided)
     if found.outcome == "violated" and (
         float_checks.floats_fail(backend, task, values)
         or float_checks.states_drift(backend, task, plan, values)
@@ -119,7 +129,7 @@ def _most_paths(
     backend: Backend, plan: SamplingPlan, apparent_violation: bool, insist: bool, watched: bool
 ) -> float:
     tuning = backend.resources.tuning
-    most = tuning.drawn_steps * (5 if apparent_violation else 1) / min(plan.n, plan.steps)
+    most = tuning.drawn_steps * (5 if apparent_violation else 1) / plan.cost
     most = min(most, tuning.insistent_paths if insist else MOST_PATHS)
     slow = watched or any(law.name in SLOW_FAMILIES for law in plan.laws.values())
     most /= backend.task.bulk * (4 if slow else 1)
@@ -132,7 +142,7 @@ def _sizes(plan: SamplingPlan, most: float, limit: float | None, insist: bool) -
     """With no `limit` to compare with, the pilot cannot say when to stop: the number is fixed."""
     least = most / 8 if limit is None else min(most, max(most / 40, 8000))
     pilot = min(max(most / 50, FEWEST_PATHS), 40_000)
-    chunk = np.clip(2e6 / min(plan.n, plan.steps), 50, 20_000)
+    chunk = np.clip(2e6 / plan.cost, 50, 20_000)
     return Sizes(int(pilot), int(least), int(least if limit is None else most), int(chunk), insist)
 
 
@@ -236,7 +246,12 @@ def _compared(
 
 
 def _result(
-    backend: Backend, exact: ExactPoint, plan: SamplingPlan, terms: Sequence[Term], is_direct: bool
+    backend: Backend,
+    exact: ExactPoint,
+    plan: SamplingPlan,
+    terms: Sequence[Term],
+    is_direct: bool,
+    one_sided: bool,
 ) -> CaseResult:
     """A test `is_direct` if its one mean was tested against the claim's own limit."""
     first, known = terms[0][0][0], [None] * len(terms)
@@ -248,7 +263,7 @@ def _result(
     if outcome == "violated" and not is_allowed(backend.task.source, exact, [plan.laws]):
         outcome, note = "undecided", NOT_A_MEMBER
     if outcome != "undecided":
-        note = f"{'a one-sided limit, from ' if plan.schedule else ''}{first.draws:,} fresh paths"
+        note = f"{'a one-sided limit, from ' if one_sided else ''}{first.draws:,} fresh paths"
         note += (
             f", on {first.undefined:,} of which the event is undefined" if first.undefined else ""
         )
@@ -259,7 +274,7 @@ def _result(
             known, enclosures(map(_estimate, terms), errors), terms, errors, strict=True
         )
     ]
-    shown = [_span(first.low, math.inf)] if plan.schedule else shown
+    shown = [_span(first.low, math.inf)] if one_sided else shown
     sides = backend.inequality.exact_sides(backend.evaluators.values(exact), shown)
     text, draws = policy_text(backend.task, exact, plan.laws), first.pilot[:KEPT_DRAWS]
     return CaseResult(outcome, "monte-carlo", sides, text, note, draws={"weighted_payoff": draws})

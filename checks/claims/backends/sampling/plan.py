@@ -13,8 +13,8 @@ from flint import arb, fmpq
 from martingauge.checks.claims.backends import costs
 from martingauge.checks.claims.backends.base import Backend, Laws
 from martingauge.checks.montecarlo import Sample
-from martingauge.sim.simulation import DRAW_SUM, LOG_WEIGHT, Simulation
-from martingauge.sim.tilting import ladder
+from martingauge.sim.simulation import LOG_WEIGHT, Simulation
+from martingauge.sim.tilting import ladder, scale_ladder
 from martingauge.theory.language import Name, Node, names, spans, substitute
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language.domain import ALL_REALS, ExactPoint
@@ -24,7 +24,6 @@ from martingauge.theory.laws import Law, formula
 from martingauge.theory.process import STEPS, Assign, Choose, Draw, Line, OpaqueProcess, Process
 from martingauge.theory.solvers.rule import GridPolicy, Rule
 
-COMMON = 0.02  # a probability this large needs no tilt
 #: A flag of a path, which says that one of its statistics has left the range of floats.
 OUT_OF_RANGE = "out of range"
 IS_OUT_OF_RANGE = formula("x != 0 and not 1e-250 < abs(x) < 1e250")
@@ -42,6 +41,11 @@ class SamplingPlan:
     A `rule` from the Bellman solver makes the choice in the formula's place. `steps` is how many a
     path takes on average, if fewer than n. A `schedule` of tilts, one for each step, gives only a
     lower limit. A `table` gives a value that the formulas read, and a further stop.
+
+    `lines` run at the start and after each step, to give the formulas more to read. A `stride`
+    takes many steps at once, as in a `Simulation`. If `variances` gives the range of V under a
+    normal law, the tilts go by the scale. `excess` is the share by which a solver expects the
+    bound to be passed.
     """
 
     laws: Laws
@@ -53,6 +57,15 @@ class SamplingPlan:
     steps: float = math.inf
     schedule: tuple[float, ...] = ()
     table: GridPolicy | None = None
+    lines: tuple[Assign, ...] = ()
+    stride: Node | None = None
+    variances: tuple[float, float] | None = None
+    excess: float = 0.0
+
+    @property
+    def cost(self) -> float:
+        """The steps of one path."""
+        return min(self.n, self.steps)
 
     @property
     def may_stop_early(self) -> bool:
@@ -60,12 +73,13 @@ class SamplingPlan:
         return self.stop is not None or by_table
 
     @property
-    def table_range(self) -> dict[str, ex.Exact]:
-        """An interval that holds the table's values, by the name that the formulas read."""
+    def own_ranges(self) -> dict[str, ex.Exact]:
+        """An interval for each name that the formulas read and the process does not give."""
+        known: dict[str, ex.Exact] = {line.name: spans.EVERYTHING for line in self.lines}
         if self.table is None:
-            return {}
+            return known
         ends = (arb(float(end(x))) for x in self.table.values for end in (np.min, np.max))
-        return {GridPolicy.NAME: spans.hull(*ends)}
+        return {**known, GridPolicy.NAME: spans.hull(*ends)}
 
     @property
     def formulas(self) -> Mapping[str, Node]:
@@ -127,7 +141,9 @@ def tiltable_law(backend: Backend, plan: SamplingPlan) -> Law | None:
 
 def planned_process(backend: Backend, plan: SamplingPlan) -> Process:
     """The task's process under the plan's policy."""
-    process = replace(backend.task.source, stop=plan.stop)
+    source = backend.task.source
+    start, step = source.start + plan.lines, source.step + plan.lines
+    process = replace(source, start=start, step=step, stop=plan.stop)
     process = process.with_options({name: (node,) for name, node in plan.choices.items()})
     return process.with_lines(Draw(name, law) for name, law in plan.laws.items())
 
@@ -144,7 +160,14 @@ def sampler(backend: Backend, point: ExactPoint, plan: SamplingPlan) -> tuple[An
     process = process.with_lines(Draw(name, law) for name, law in plan.laws.items())
     stop = process.stop_condition
     backend.resources.require(costs.COMPILING * sum(node.size for node in process.formulas))
-    simulation = Simulation(process, schedule=plan.schedule, rule=plan.rule, table=plan.table)
+    simulation = Simulation(
+        process,
+        schedule=plan.schedule,
+        rule=plan.rule,
+        table=plan.table,
+        by_scale=plan.variances is not None,
+        stride=plan.stride and evaluators.folded(plan.stride, point, to_floats=True),
+    )
     if stop is not None and operations(stop) & backend.inequality.statement.functions.keys():
         return replace(simulation, process=replace(process, stop=None)), stop
     return simulation, None
@@ -183,42 +206,10 @@ def tilt_ladder(
     law: Law | None, plan: SamplingPlan, depth: float, stops: bool
 ) -> tuple[float, ...]:
     """Tilts that reach events of probability exp(-depth): at the horizon, or at any time."""
-    if law is None or plan.steps < plan.n:
+    if law is None:
+        return (0.0,)
+    if plan.variances is not None:
+        return scale_ladder(law, *plan.variances, depth=depth)
+    if plan.steps < plan.n and plan.stride is None:
         return (0.0,)
     return ladder(law, plan.n, depth=depth, first=1 if stops else plan.n)
-
-
-def tuned(
-    backend: Backend,
-    task: SamplingTask,
-    plan: SamplingPlan,
-    depth: float,
-    keep_all: bool,
-    countable: bool,
-) -> SamplingTask:
-    """Give most paths to the tilts under which the integrands were earned in a first run.
-
-    `keep_all` leaves paths to every tilt. `countable` says that a count of 0 would settle the case.
-    """
-    if plan.schedule:
-        return replace(task, tilted=True)
-    law = tiltable_law(backend, plan)
-    rungs = tilt_ladder(law, plan, depth, plan.may_stop_early)
-    if law is None or not any(rungs):
-        return task
-    trial = replace(task, process=replace(task.process, tilt=rungs), tilted=True)
-    rng = backend.resources.rng("tuning", backend.resources.tests)
-    ends = trial.ends(rng, int(np.clip(4e6 / plan.n, 200, 6000)), DRAW_SUM)
-    with np.errstate(all="ignore"):
-        earned = np.nan_to_num(np.abs(trial.values(ends)) * np.exp(ends[LOG_WEIGHT]), posinf=0.0)
-    if not earned.sum(axis=1).all():
-        return task if countable else trial
-    if not keep_all and earned.mean(axis=1).min() > COMMON:
-        return task
-    thetas = np.unique(rungs)
-    likelihood = np.outer(ends[DRAW_SUM], thetas) - np.outer(ends[STEPS], law.log_mgf(thetas))
-    credit = (earned / earned.sum(axis=1, keepdims=True)).mean(axis=0)
-    shares = np.bincount(likelihood.argmax(axis=1), credit, len(thetas))
-    counts = np.rint(shares * 4 * len(thetas)).astype(int) + keep_all
-    tilts = (0.0,) * (len(thetas) // 2 + 1) + tuple(np.repeat(thetas, counts).tolist())
-    return replace(trial, process=replace(task.process, tilt=tilts))
