@@ -13,7 +13,7 @@ import numpy as np
 
 from martingauge.checks.context import Context, Effort
 from martingauge.checks.journal import Journal
-from martingauge.reports import folder, terminal
+from martingauge.reports import folder
 from martingauge.reports.draws import DRAWS
 from martingauge.reports.report import Report
 from martingauge.sim import cluster
@@ -108,6 +108,8 @@ class RunOptions:
             context = stack.enter_context(self.context())
             journal = Journal(shared=self.shares_work)
             if self.progress:
+                from martingauge.reports import terminal
+
                 journal = replace(journal, watch=stack.enter_context(terminal.progress_bar()))
             if self.out is not None and settings is not None:
                 journal = journal.kept_in(Path(self.out), {**settings, **stamp})

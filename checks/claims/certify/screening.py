@@ -167,19 +167,23 @@ def _in_order(
     states = next((i for i, x in enumerate(variables) if x.interval == ALL_REALS), 0)
     left, order, every = list(variables), list[Parameter](), list(hypotheses)
 
+    seen = set(every)
+    places = {variable.name: place for place, variable in enumerate(variables)}
+
     def ease(variable: Parameter) -> tuple[bool, bool, int, int]:
-        own = [x for x in hypotheses if isinstance(x, Apply) and variable.name in names(x)]
+        own = [x for x in hypotheses if isinstance(x, Apply) and variable.name in x.names]
         is_linear = bool(variable.interval) and all(_line(x, variable.name) for x in own)
-        place = variables.index(variable)
+        place = places[variable.name]
         return place >= states, is_linear, -len(own) if place >= states else 0, place
 
     while left:
         read = names(*(node for x in left for node in x.formulas))
         last = max((x for x in left if x.name not in read), key=ease)
-        implied = [x for x in _implied(last.name, hypotheses) if x not in every]
+        implied = [x for x in _implied(last.name, hypotheses) if x not in seen]
         hypotheses = [x for x in hypotheses if last.name not in names(x)] + implied
         every += implied
-        left.remove(last)
+        seen.update(implied)
+        left = [x for x in left if x is not last]
         order.append(last)
     return order[::-1], every
 
@@ -262,8 +266,9 @@ def _between(
     from_low = np.where(np.isfinite(low) == np.isfinite(high), side < 0.5, np.isfinite(low))
     end, width = np.where(from_low, low, high), high - low
     away = _size(uniforms) * np.where(kind % 0.02 < 0.01, 1, np.maximum(abs(end), 0.01))
-    away = np.where(np.isfinite(width), width * np.where(kind < 0.4, u, u**4), away)
+    away = np.where(np.isfinite(width), width * np.where(kind < 0.4, u, np.square(u * u)), away)
     closest = np.where(from_low, *opens) * 1e-4 * np.minimum(width, np.maximum(abs(end), 0.1))
     is_fixed = (low == low[:1]).all() and (high == high[:1]).all()
     away = np.where(kind > (0.88 if is_fixed else 0.6), closest, np.maximum(away, closest))
-    return np.where(np.isfinite(end), end + np.where(from_low, away, -away), _anywhere(uniforms))
+    found, has_end = end + np.where(from_low, away, -away), np.isfinite(end)
+    return found if has_end.all() else np.where(has_end, found, _anywhere(uniforms))
