@@ -50,7 +50,8 @@ class Outcomes:
     """The joint outcomes of a step's draws, under each of some laws.
 
     `values[draw, outcome]` are the values drawn, `variances[draw, outcome]` those of the laws that
-    they came from, and `probabilities[law, outcome]` their probabilities.
+    they came from, and `probabilities[law, outcome]` their probabilities. A single law may
+    have a third axis, over the points for which `optimum` is found.
     """
 
     values: Array
@@ -158,8 +159,11 @@ class StateGraph:
         values = payoffs[self.bounds[-2] :]
         for t in range(len(self.children) - 1, steps - 1, -1):
             here, children = slice(self.bounds[t], self.bounds[t + 1]), self.children[t]
-            ahead = values[children].reshape(-1, children.shape[2], values[0].size)
-            options = (probabilities @ ahead).reshape(len(children), -1, *weights.shape)
+            if probabilities.ndim == 3:
+                options = np.einsum("soktp,kp->sotp", values[children], probabilities[0])
+            else:
+                ahead = values[children].reshape(-1, children.shape[2], values[0].size)
+                options = (probabilities @ ahead).reshape(len(children), -1, *weights.shape)
             move = np.zeros((len(children), 1, weights.shape[1]), dtype=int)
             if options.shape[1] == 1:
                 values = options[:, 0]

@@ -106,6 +106,16 @@ def points_of(batch: Batch) -> list[Point]:
     return [dict(zip(batch, row, strict=True)) for row in rows]
 
 
+def alike(batch: Batch, shared: Sequence[str], rows: Array) -> list[Array]:
+    """These rows, in groups that agree on some parameters."""
+    columns = [x for name in shared if ((x := batch[name][rows]) != x[:1]).any()]
+    if not columns:
+        return [rows] if len(rows) else []
+    order = np.lexsort(columns)
+    changes = np.diff(np.array(columns)[:, order]).any(axis=0)
+    return np.split(rows[order], np.flatnonzero(changes) + 1)
+
+
 def batch_of(point: Point) -> Batch:
     return {name: np.array([value]) for name, value in point.items()}
 

@@ -18,6 +18,7 @@ from martingauge.checks.claims.backends.base import (
     Estimate,
     Growth,
     Offer,
+    alike,
     batch_of,
     points_of,
 )
@@ -170,7 +171,41 @@ class BackwardInduction(Backend):
         outcomes = Outcomes(z[None], np.full((1, 2), variance), p[None])
         return StateGraph(statistics, bounds, children, outcomes, halted)
 
+    @cached_property
+    def shared_parameters(self) -> tuple[str, ...]:
+        """Stopping problems on two atoms all have one lattice, whatever their laws."""
+        task, law = self.task, self.task.policy.law
+        plain = task.may_stop and self.inequality.affine and self._by_count is not None
+        return (HORIZON,) if plain and law and law.template else task.process_parameters
+
+    def _for_many_laws(self, batch: Batch, count: int) -> Estimate:
+        n, atoms = int(batch[HORIZON][0]), self.atoms_over(batch) + np.zeros(count)
+        terms, errors = np.full((2, len(self.inequality.terms), count), np.nan)
+        found = Estimate(terms, errors, np.zeros(terms.shape, dtype=bool))
+        if n * n > EDGES_IF_ASKED:
+            raise BudgetExceededError
+        bounds, children, steps, counts = binomial_lattice(n)
+        self.resources.require(len(steps) * terms.size * (0.01 + 0.001 * self.inequality.size))
+        regular = (atoms[:, 1] > 0).all(axis=0) & np.isfinite(atoms).all(axis=(0, 1))
+        blocks = math.ceil(regular.sum() * len(steps) * len(terms) / HELD_AT_ONCE)
+        groups = np.array_split(np.flatnonzero(regular), blocks) if blocks else []
+        groups += alike(batch, self.task.process_parameters, np.flatnonzero(~regular))
+        for rows in filter(len, groups):
+            own, part = {name: x[rows] for name, x in batch.items()}, None
+            if regular[rows[0]]:
+                statistics = self._on_the_lattice(steps[:, None], counts[:, None], own)
+                laws = Outcomes(np.zeros((1, 2)), np.zeros((1, 2)), atoms[None, :, 1][..., rows])
+                part = self._block(StateGraph(statistics, bounds, children, laws), own, len(rows))
+            elif (part := self.estimate({}, own, len(rows))) is None:
+                continue
+            terms[:, rows], errors[:, rows] = part.terms, part.errors
+            found.open_ended[:, rows] = part.open_ended
+        return found
+
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
+        process = self.process_at({name: float(x[0]) for name, x in batch.items()})
+        if any((batch[name] != value).any() for name, value in process.items()):
+            return self._for_many_laws(batch, count)
         if (graph := self.graph(process)) is None:
             return None
         terms = len(self.inequality.terms)
@@ -239,7 +274,8 @@ class BackwardInduction(Backend):
         weights, rows = self.inequality.first_weights(batch, count), IN_CACHE // count + 1
         for start in range(first, graph.size, rows):
             here = slice(start, start + rows)
-            values = {**batch, **{name: x[here, None] for name, x in graph.statistics.items()}}
+            own = {k: x[here] if x.ndim > 1 else x[here, None] for k, x in graph.statistics.items()}
+            values = {**batch, **own}
             for place, value in enumerate(self.integrands(values, weights)):
                 payoffs[here, place] = value
         return payoffs

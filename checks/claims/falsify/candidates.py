@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from martingauge.checks.claims.backends import costs
-from martingauge.checks.claims.backends.base import Backend, ErrorSource, Estimate
+from martingauge.checks.claims.backends.base import Backend, ErrorSource, Estimate, alike
 from martingauge.checks.claims.evaluators import Batch, Point
 from martingauge.checks.claims.inequality import HUGE, TINY, Inequality, ratio
 from martingauge.checks.guarantees import DETECTABLE_VIOLATION, TAIL
@@ -106,10 +106,9 @@ class CandidateBatch:
             priority=float(self.priority[row]),
         )
 
-    def joined(self, other: CandidateBatch, axis: int) -> CandidateBatch:
-        """The points of both, in order along one axis."""
+    def joined(self, other: CandidateBatch, order: Array) -> CandidateBatch:
+        """The points of both, in this order."""
         t = np.concatenate([self.t, other.t])
-        order = np.argsort(t[:, axis], kind="stable")
 
         def join(a: Array, b: Array) -> Array:
             return np.concatenate([a, b], axis=-1)[..., order]
@@ -197,12 +196,8 @@ def _estimate(backend: Backend, batch: Batch, inside: Array, doubts: list[str]) 
     shared, nan_means = backend.shared_parameters, backend.integrands.nan_means
     terms, errors = np.full((2, len(backend.inequality.terms), len(inside)), np.nan)
     open_ended = np.zeros(terms.shape, dtype=bool)
-    groups: dict[tuple[float, ...], list[int]] = {}
-    keys = np.reshape([batch[name] for name in shared], (len(shared), len(inside))).T.tolist()
-    for row in np.flatnonzero(inside).tolist():
-        groups.setdefault(tuple(keys[row]), []).append(row)
-    for key, rows in groups.items():
-        process = dict(zip(shared, key, strict=True))
+    for rows in alike(batch, shared, np.flatnonzero(inside)):
+        process = {name: float(batch[name][rows[0]]) for name in shared}
         group = {name: x[rows] for name, x in batch.items()}
         backend.require_first_choice(group)
         nan_means.clear()

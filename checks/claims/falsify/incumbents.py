@@ -8,7 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from martingauge.checks.claims.falsify.candidates import TIGHTNESS, Candidate, CandidateBatch
+from martingauge.checks.claims.falsify.candidates import (
+    OBJECTIVES,
+    TIGHTNESS,
+    Candidate,
+    CandidateBatch,
+)
 from martingauge.checks.claims.inequality import TINY
 from martingauge.theory.language.floats import Array
 from martingauge.theory.process import HORIZON
@@ -21,6 +26,7 @@ class Incumbents:
     #: The best by objective and horizon, and the tightest for each value that the claim lists.
     best: dict[tuple[int, int], Candidate] = field(default_factory=dict)
     listed: dict[tuple[str, float], Candidate] = field(default_factory=dict)
+    highest: Array = field(default_factory=lambda: np.full(len(OBJECTIVES), -np.inf))
     apparent_violations: list[Candidate] = field(default_factory=list)
     unclear: list[Candidate] = field(default_factory=list)
     #: For a bound on a probability, by horizon and by the bound's power of ten: the best tightness,
@@ -45,7 +51,7 @@ class Incumbents:
         return sorted(found, key=lambda each: (-round(each.scores[objective], 9), each.n))
 
     def keep(self, found: CandidateBatch, listed: Sequence[str]) -> CandidateBatch:
-        """Take note of a batch at one horizon. `listed` names the parameters that have lists."""
+        """Take note of a batch. `listed` names the parameters that have lists."""
         tightness, inequality = found.scores[TIGHTNESS], found.backend.inequality
         known = np.isfinite(tightness) | (tightness > 0)
         self.tried += int((known & found.held).sum())
@@ -61,13 +67,17 @@ class Incumbents:
             self._keep_by_bound(found, known)
         if not known.any():
             return found
-        n = int(found.batch[HORIZON][known.argmax()])
-        self.longest = max(self.longest, n)
         self.least_bound = min(self.least_bound, float(found.bound[known].min()))
-        for objective, scores in enumerate(found.scores):
-            old = self.best.get((objective, n))
-            if scores.max() > (old.scores[objective] if old else -math.inf):
-                self.best[objective, n] = found.candidate(int(scores.argmax()))
+        horizons, self.highest = (
+            found.batch[HORIZON],
+            np.fmax(self.highest, found.scores.max(axis=1)),
+        )
+        for n in map(int, np.unique(horizons[known])):
+            self.longest = max(self.longest, n)
+            for objective, scores in enumerate(np.where(horizons == n, found.scores, -np.inf)):
+                old = self.best.get((objective, n))
+                if scores.max() > (old.scores[objective] if old else -math.inf):
+                    self.best[objective, n] = found.candidate(int(scores.argmax()))
         for name in listed:
             for value in np.unique(found.batch[name][known]):
                 row = np.where(found.batch[name] == value, tightness, -np.inf).argmax()

@@ -284,7 +284,7 @@ class Sweep:
         for rows in np.array_split(given, math.ceil(len(given) / IN_A_SCAN)):
             found = scan(points.ravel()[rows])
             scores[rows] = found.scores[TIGHTNESS]
-            if self.name == HORIZON:  # the record takes one horizon at a time
+            if self.name == HORIZON:  # a record of every horizon would be too long
                 found = scan(found.batch[HORIZON][[scores[rows].argmax()]])
             self.search.incumbents.keep(found, self.search.listed)
         return np.asarray(scores.reshape(points.shape).max(axis=1))

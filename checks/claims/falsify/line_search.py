@@ -5,16 +5,21 @@ So the search works along lines: one parameter moves, and intervals are cut wher
 bounded side and the smaller bound of their ends leave room for something worse. The other
 parameters are spread over the domain and its corners, horizon by horizon, and then polished by
 pattern search.
+
+An estimate at a few points costs little more than the call, so several lines go in step and share
+their estimates, and a cheap interval is cut into many parts at once.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from itertools import chain, count, product
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, count, islice, product
 
 import numpy as np
 
+from martingauge.checks.claims.backends import costs
 from martingauge.checks.claims.backends.base import Backend, ErrorSource
 from martingauge.checks.claims.falsify.candidates import (
     IN_THE_TAIL,
@@ -33,7 +38,11 @@ from martingauge.theory.language.floats import Array
 from martingauge.theory.process import HORIZON
 
 LEAST_WORK = 2e5  # that a line may always take
-DEEP = 13  # rounds of cutting that locate a jump to eight digits
+DEEP = 13  # rounds of cutting in four that locate a jump to eight digits
+MOST_LINES = 16  # that go in step
+ENOUGH_LINES = 24  # at one horizon, after which more are run only while they find something better
+#: Scores have settled if they differ by this share of their slack, and a tenth of it of their size.
+SETTLED = 0.01
 FIRST_STEP, LAST_STEP = 0.08, 2e-4  # of the pattern search, in the cube's coordinates
 
 
@@ -41,6 +50,7 @@ class LineSearch:
     """A search by one backend, over the horizons from `shortest` to `longest`.
 
     Its lines run along the coordinate `axis`, and the `outer` ones vary from line to line.
+    It pursues its `objectives`, and more polish would do nothing for the `polished` candidates.
     `longest` falls when a horizon proves too costly. `explore` and `polish` are generators that
     pause after each line, so that their caller can have an apparent violation confirmed at once.
     """
@@ -48,7 +58,9 @@ class LineSearch:
     def __init__(self, backend: Backend, shortest: int, longest: float) -> None:
         self.backend, self.task, self.space = backend, backend.task, backend.task.space
         self.shortest, self.longest, self.incumbents = shortest, longest, Incumbents()
-        self.spent, self._point_cost = 0.0, 0.0
+        self.spent, self._point_cost, self._line_cost = 0.0, 0.0, math.inf
+        self.objectives: Sequence[int] = OBJECTIVES
+        self.polished: set[tuple[Candidate, int]] = set()
         inequality, policy, axes = backend.inequality, self.task.policy.parameters, self.space.axes
         claimed = inequality.statement.domain.parameters
         self.listed = [parameter.name for parameter in claimed if parameter.is_list]
@@ -102,55 +114,91 @@ class LineSearch:
         self, t: Array, pins: Mapping[str, float], axis: int | None, rounds: int, budget: float
     ) -> CandidateBatch:
         """Move one coordinate, then cut the most promising intervals `rounds` times."""
-        before = self.spent
+        return self._lines(t[None], pins, axis, rounds, budget, self.objectives)[0]
 
-        def along(places: Array) -> CandidateBatch:
-            rows = np.tile(t, (len(places), 1))
-            if axis is not None:
+    def _lines(
+        self,
+        starts: Array,
+        pins: Mapping[str, float | Array],
+        axis: int | None,
+        rounds: int,
+        budget: float,
+        objectives: Sequence[int],
+    ) -> tuple[CandidateBatch, Array]:
+        """Lines through the rows of `starts`, and the line of each point. `budget` is for each."""
+        before, lines = self.spent, len(starts)
+
+        def along(owners: Array, places: Array | None) -> CandidateBatch:
+            rows = starts[owners]
+            if places is not None:
                 rows[:, axis] = places
-            return self.scan(rows, pins)
+            own = {k: x[owners] if isinstance(x, np.ndarray) else x for k, x in pins.items()}
+            return self.scan(rows, own)
 
-        if axis is None:
-            return self.incumbents.keep(along(np.zeros(1)), self.listed)
         # Where points are costly, only the claim's parameters get lines, and not the policy's.
-        if axis >= self._first_of_policy and 8 * self._point_cost > budget:
-            return self.incumbents.keep(along(t[[axis]]), self.listed)
-        if options := len(self.space.axes[axis].values):
-            return self.incumbents.keep(along((np.arange(options) + 0.5) / options), self.listed)
+        if axis is None or (axis >= self._first_of_policy and 8 * self._point_cost > budget):
+            return self.incumbents.keep(along(np.arange(lines), None), self.listed), np.arange(
+                lines
+            )
         size = int(np.clip(0.4 * budget / (self._point_cost + 1), 7, self.backend.line_points))
-        found = along(np.unique([0, 1, t[axis], *np.linspace(0.12, 0.88, size - 2)]))
-        self._point_cost = (self.spent - before) / size
-        for _ in range(rounds):
-            room = (budget - (self.spent - before)) / (3 * self._point_cost * rounds)
-            places = self._cuts(found, axis, int(np.clip(room, 1, size // 4)))
-            if not len(places) or self.spent - before > 4 * budget + LEAST_WORK:
+        if options := len(self.space.axes[axis].values):
+            grids, rounds = [(np.arange(options) + 0.5) / options] * lines, 0
+        else:
+            grid = [0, 1, *np.linspace(0.12, 0.88, size - 2).tolist()]
+            grids = [np.array(sorted({*grid, t})) for t in starts[:, axis].tolist()]
+        owners = np.repeat(np.arange(lines), list(map(len, grids)))
+        found = along(owners, np.concatenate(grids))
+        cost = self._point_cost = (self.spent - before) / len(owners)
+        call, left = costs.scan(len(self.start), 0, 0), rounds
+        while left > 0 and (spent := (self.spent - before) / lines) <= 4 * budget + LEAST_WORK:
+            most = int(np.clip((budget - spent) / (3 * self._point_cost * rounds), 1, size // 4))
+            if not len(cut := self._cuts(found, owners, axis, most, objectives)):
                 break
-            found = found.joined(along(places), axis)
-        return self.incumbents.keep(found, self.listed)
+            # Two rounds are made in one where the further points cost less than another call.
+            twice = (
+                left > 1 and cost * len(cut) * (9 if self.backend.discontinuous else 1) < 2 * call
+            )
+            parts = (4 if self.backend.discontinuous else 2) ** (2 if twice else 1)
+            t, start = found.t[:, axis], self.spent
+            places = t[cut, None] + np.arange(1, parts) / parts * (t[cut + 1] - t[cut])[:, None]
+            more = along(added := np.repeat(owners[cut], parts - 1), places.ravel())
+            owners = np.concatenate([owners, added])
+            order = np.lexsort((np.concatenate([t, places.ravel()]), owners))
+            found, owners, left = found.joined(more, order), owners[order], left - 1 - twice
+            cost = max(self.spent - start - 2 * call, 0) / len(added)
+        return self.incumbents.keep(found, self.listed), owners
 
-    def _cuts(self, found: CandidateBatch, axis: int, most: int) -> Array:
-        """New coordinates on a line: around its peaks, and in about `most` other intervals."""
-        t, value = found.t[:, axis], found.batch[self.space.names[axis]]
+    def _cuts(
+        self, found: CandidateBatch, owners: Array, axis: int, most: int, objectives: Sequence[int]
+    ) -> Array:
+        """Intervals to cut, by their first points: at each line's peaks, and about `most` others."""
+        value, lines = found.batch[self.space.names[axis]], owners[1:]
         wide = abs(np.diff(value)) > (1 if self.space.axes[axis].integer else 1e-9 * abs(value[1:]))
-        chosen: set[int] = set()
-        for objective in OBJECTIVES if most > 1 else OBJECTIVES[:1]:
+        wide &= lines == owners[:-1]
+        firsts, chosen = np.searchsorted(owners, np.arange(owners[-1] + 1)), np.zeros_like(wide)
+        ranks = np.arange(len(lines)) - np.searchsorted(lines, lines)
+
+        def choose(eligible: Array, merit: Array, count: int) -> None:
+            """The best so many on each line."""
+            if eligible.any():
+                best = np.lexsort((-merit, ~eligible, lines))[ranks < count]
+                chosen[best[eligible[best]]] = True
+
+        for objective in objectives if most > 1 else objectives[:1]:
             scores = found.scores[objective]
-            if np.isfinite(scores).any():
-                peak = int(scores.argmax())
-                chosen |= {i for i in (peak - 1, peak) if 0 <= i < len(wide) and wide[i]}
+            known, ends = np.isfinite(scores), np.maximum(scores[1:], scores[:-1])
+            peaks = np.maximum.reduceat(scores, firsts)[lines]
+            choose(wide & (ends == peaks) & (peaks > -np.inf), ends, 2)
             if self.backend.discontinuous:
                 ceilings = found.upper_bounds[objective]
                 room = wide & (ceilings > scores.max() * (1 + 1e-9))
                 # The upper bounds are loosest far out in a tail, so the best ends get a turn too.
-                for merit in (ceilings, np.maximum(scores[1:], scores[:-1])):
-                    order = np.argsort(-np.where(room, merit, -np.inf), kind="stable")
-                    chosen |= {int(i) for i in order[: (most + 2) // 3] if room[i]}
+                choose(room, ceilings, (most + 2) // 3)
+                choose(room, ends, (most + 2) // 3)
             if objective == IN_THE_TAIL and self.backend.inequality.bounds_a_probability:
-                chosen |= {int(i) for i in np.flatnonzero(wide & np.diff(found.bound <= TAIL))[:1]}
-            edges = np.flatnonzero(wide & np.diff(np.isfinite(scores)))  # of where there are scores
-            chosen |= {int(i) for i in edges[:1] if max(scores[i : i + 2]) > scores.max() / 4}
-        parts = np.array([0.25, 0.5, 0.75] if self.backend.discontinuous else [0.5])
-        return np.array([t[i] + part * (t[i + 1] - t[i]) for i in sorted(chosen) for part in parts])
+                choose(wide & np.diff(found.bound <= TAIL), ends, 1)
+            choose(wide & np.diff(known) & (ends > peaks / 4), ends, 1)  # where the scores end
+        return np.flatnonzero(chosen)
 
     def _horizons(self) -> list[int]:
         least, most, listed = self.space.horizons
@@ -197,7 +245,8 @@ class LineSearch:
         """Go up a ladder of horizons, each with its share of the budget, and then fill it in."""
         rungs, end, policy = self._horizons(), self.spent + budget, self.task.policy
         overdraft = budget * (2 if policy.priority and not policy.has_choice_parameters else 0.3)
-        every_rung = self.space.horizons.listed or self.backend.costly
+        is_proved = self.backend.resources.is_proved
+        every_rung = self.space.horizons.listed or (self.backend.costly and not is_proved)
         for place, n in enumerate(rungs):
             share = max((end - self.spent) / (len(rungs) - place + 1), budget / (3 * len(rungs)))
             before = self.spent
@@ -208,43 +257,74 @@ class LineSearch:
                 self.longest = min(self.longest, n)
                 return
         between = range(rungs[0], min(rungs[-1], rungs[0] + FEW_INTEGERS)) if rungs else ()
-        for n in () if every_rung else sorted(set(between) - set(rungs)):
+        for n in () if every_rung or is_proved else sorted(set(between) - set(rungs)):
             if self.spent > end or self.longest < n:
                 return
             yield from self._at_horizon(n, budget / 100, 31 * n)
 
     def _at_horizon(self, n: int, budget: float, offset: int) -> Iterator[None]:
-        start, pins = self.spent, {HORIZON: n}
-        rounds = 4 if self.backend.discontinuous else 2
+        start, pins, tried = self.spent, {HORIZON: n}, 0
+        rounds, starts = 4 if self.backend.discontinuous else 2, self._starts(offset)
+        self._line_cost *= 1.0 if n < 8 else 2.0  # about what the next rung adds
         try:
-            if (
-                self.axis in self._policy_axes
-            ):  # with no threshold to move, any atom may meet a jump
-                for axis in (axis for axis in self._policy_axes if axis != self.axis):
+            # With no threshold to move, any atom may meet a jump.
+            for axis in self._policy_axes if self.axis in self._policy_axes else ():
+                if axis != self.axis:
                     self.line(self.start, pins, axis, rounds, budget)
-            for t, needed in self._starts(offset):
-                if self.spent - start > budget * (30 if needed else 1) + 1:
+            while (left := start + budget - self.spent) > -29 * budget:
+                count = 1 if self.backend.costly else np.clip(left / self._line_cost, 1, MOST_LINES)
+                rows = [t for t, needed in islice(starts, int(count)) if needed or left > -1]
+                if not rows:
                     break
-                self.line(t, pins, self.axis, rounds, budget / (2 if self.outer else 1))
+                before, old, each = (
+                    self.spent,
+                    self._scores_at(n),
+                    budget / (2 if self.outer else 1),
+                )
+                self._lines(np.array(rows), pins, self.axis, rounds, each, self.objectives)
+                self._line_cost, tried = (self.spent - before) / len(rows) + 1, tried + len(rows)
                 yield
+                if tried >= self._enough and all(map(settled, old, self._scores_at(n))):
+                    break
         except BudgetExceededError:
             self.longest = n - 1
 
-    def polish(self, best: Candidate, objective: int, budget: float) -> Iterator[None]:
-        """Pattern search over the outer parameters and n, with a line through every probe."""
+    @cached_property
+    def _enough(self) -> int:
+        """Lines at one horizon: one for each way to combine the listed values, and some more."""
+        lists = (len(self.space.axes[place].values) or 1 for place in self.outer)
+        return math.prod(lists) + ENOUGH_LINES
+
+    def _scores_at(self, n: int) -> list[float]:
+        best = (self.incumbents.best.get((objective, n)) for objective in self.objectives)
+        return [x.scores[k] if x else -math.inf for x, k in zip(best, self.objectives, strict=True)]
+
+    def polish(self, best: Candidate, objective: int, budget: float, deep: bool) -> Iterator[None]:
+        """Pattern search over the outer parameters and n, with a line through every probe.
+
+        It ends when the probes all have much the same score. A `deep` one then locates the jumps.
+        """
         end, step, jumps = self.spent + budget, FIRST_STEP, self.backend.discontinuous
         outer = [place for place in self.outer if self.space.axes[place].interval]
         while step > LAST_STEP and self.spent < end:
-            start = best
-            for t, n in self.neighbours(best, outer, step):
-                if self.spent < end:
-                    line = t, {HORIZON: n}, self.axis, 5 if jumps else 3, budget / 8
-                    best = self._better(best, objective, *line)
-            step /= 3 if best is start else 1
+            start, probes, scores = best, list(self.neighbours(best, outer, step)), []
+            while probes and self.spent < end:
+                count = 1 if self.backend.costly else (end - self.spent) / self._line_cost
+                count = int(np.clip(count, 1, MOST_LINES))
+                (t, horizons), probes = zip(*probes[:count], strict=True), probes[count:]
+                n = horizons[0] if len(set(horizons)) == 1 else np.array(horizons, dtype=float)
+                line = np.array(t), {HORIZON: n}, self.axis, 5 if jumps else 3, budget / 8
+                best, found = self._better(best, objective, *line)
+                scores += found
+            gained = not settled(start.scores[objective], best.scores[objective])
+            is_flat = not probes and all(settled(x, best.scores[objective]) for x in scores)
+            step = step if gained else 0 if is_flat else step / 3
             yield
-        for axis in (self.axis, *outer) if jumps else (self.axis,):
+        for axis in () if not deep else (self.axis, *outer) if jumps else (self.axis,):
             if self.spent < end + budget / 2 or axis == self.axis:
                 best = self.sharpened(best, objective, axis, DEEP if jumps else 5, budget / 2)
+        if deep and step <= LAST_STEP:
+            self.polished.add((self.incumbents.best.get((objective, best.n), best), objective))
         yield
 
     def at_ends(self, candidate: Candidate) -> set[str]:
@@ -266,9 +346,8 @@ class LineSearch:
         self, best: Candidate, objective: int, axis: int | None, rounds: int, budget: float
     ) -> Candidate:
         """The best point on one line through a candidate."""
-        return self._better(
-            best, objective, best.t, self.pins_but(best, axis), axis, rounds, budget
-        )
+        pins = self.pins_but(best, axis)
+        return self._better(best, objective, best.t[None], pins, axis, rounds, budget)[0]
 
     def neighbours(
         self, best: Candidate, outer: list[int], step: float
@@ -288,16 +367,26 @@ class LineSearch:
         self,
         best: Candidate,
         objective: int,
-        t: Array,
-        pins: Mapping[str, float],
+        starts: Array,
+        pins: Mapping[str, float | Array],
         axis: int | None,
         rounds: int,
         budget: float,
-    ) -> Candidate:
+    ) -> tuple[Candidate, list[float]]:
+        """The best of a candidate and some lines, and each line's best score."""
+        before = self.spent
         try:
-            found = self.line(t, pins, axis, rounds, budget)
+            found, owners = self._lines(starts, pins, axis, rounds, budget, [objective])
         except BudgetExceededError:
-            return best
-        row = int(found.scores[objective].argmax())
-        gain = found.scores[objective, row] - best.scores[objective]
-        return found.candidate(row) if gain > 1e-7 * abs(best.scores[objective]) else best
+            self._line_cost = math.inf  # so that one probe does not take others with it again
+            return best, [-math.inf]
+        self._line_cost, scores = (self.spent - before) / len(starts) + 1, found.scores[objective]
+        row = int(scores.argmax())
+        if scores[row] - best.scores[objective] > 1e-7 * abs(best.scores[objective]):
+            best = found.candidate(row)
+        return best, [float(scores[owners == line].max()) for line in range(len(starts))]
+
+
+def settled(one: float, other: float) -> bool:
+    """Whether two scores are so near that a search need not tell them apart."""
+    return one == other or abs(one - other) <= SETTLED * min(abs(1 - other), abs(other) / 10)
