@@ -15,6 +15,11 @@ def scan(parameters: int, points: int, exact_points: int) -> float:
     return 350 + 40 * parameters + points + 200 * exact_points
 
 
+def least_estimate(parameters: int) -> float:
+    """What a batch costs however few its points are, with a quick backend."""
+    return scan(parameters, 0, 0) + 400
+
+
 def atoms(count: int) -> float:
     """Building finite laws at one point."""
     return 80 * count

@@ -40,6 +40,7 @@ from martingauge.theory.process import HORIZON
 LEAST_WORK = 2e5  # that a line may always take
 DEEP = 13  # rounds of cutting in four that locate a jump to eight digits
 MOST_LINES = 16  # that go in step
+CALLS_FOR_A_LINE = 3
 ENOUGH_LINES = 24  # at one horizon, after which more are run only while they find something better
 #: Scores have settled if they differ by this share of their slack, and a tenth of it of their size.
 SETTLED = 0.01
@@ -58,7 +59,9 @@ class LineSearch:
     def __init__(self, backend: Backend, shortest: int, longest: float) -> None:
         self.backend, self.task, self.space = backend, backend.task, backend.task.space
         self.shortest, self.longest, self.incumbents = shortest, longest, Incumbents()
+        #: The work of one more point on a line, and of one more line, as they were last measured.
         self.spent, self._point_cost, self._line_cost = 0.0, 0.0, math.inf
+        self._call = 0.0 if backend.costly else costs.least_estimate(len(self.space.axes))
         self.objectives: Sequence[int] = OBJECTIVES
         self.polished: set[tuple[Candidate, int]] = set()
         inequality, policy, axes = backend.inequality, self.task.policy.parameters, self.space.axes
@@ -114,7 +117,7 @@ class LineSearch:
         self, t: Array, pins: Mapping[str, float], axis: int | None, rounds: int, budget: float
     ) -> CandidateBatch:
         """Move one coordinate, then cut the most promising intervals `rounds` times."""
-        return self._lines(t[None], pins, axis, rounds, budget, self.objectives)[0]
+        return self._lines(t[None], pins, axis, rounds, budget, OBJECTIVES)[0]
 
     def _lines(
         self,
@@ -137,10 +140,14 @@ class LineSearch:
 
         # Where points are costly, only the claim's parameters get lines, and not the policy's.
         if axis is None or (axis >= self._first_of_policy and 8 * self._point_cost > budget):
-            return self.incumbents.keep(along(np.arange(lines), None), self.listed), np.arange(
-                lines
+            found = along(np.arange(lines), None)
+            self._line_cost = max((self.spent - before - self._call) / lines, 1.0)
+            return self.incumbents.keep(found, self.listed), np.arange(lines)
+        size = int(
+            np.clip(
+                (0.4 * budget + self._call) / (self._point_cost + 1), 7, self.backend.line_points
             )
-        size = int(np.clip(0.4 * budget / (self._point_cost + 1), 7, self.backend.line_points))
+        )
         if options := len(self.space.axes[axis].values):
             grids, rounds = [(np.arange(options) + 0.5) / options] * lines, 0
         else:
@@ -148,10 +155,12 @@ class LineSearch:
             grids = [np.array(sorted({*grid, t})) for t in starts[:, axis].tolist()]
         owners = np.repeat(np.arange(lines), list(map(len, grids)))
         found = along(owners, np.concatenate(grids))
-        cost = self._point_cost = (self.spent - before) / len(owners)
-        call, left = costs.scan(len(self.start), 0, 0), rounds
+        calls, call, left = 1, self._call, rounds
+        cost = self._point_cost = max((self.spent - before - call) / len(owners), 1.0)
         while left > 0 and (spent := (self.spent - before) / lines) <= 4 * budget + LEAST_WORK:
-            most = int(np.clip((budget - spent) / (3 * self._point_cost * rounds), 1, size // 4))
+            most = int(
+                np.clip(max(budget - spent, call) / (3 * self._point_cost * rounds), 1, size // 4)
+            )
             if not len(cut := self._cuts(found, owners, axis, most, objectives)):
                 break
             # Two rounds are made in one where the further points cost less than another call.
@@ -165,7 +174,8 @@ class LineSearch:
             owners = np.concatenate([owners, added])
             order = np.lexsort((np.concatenate([t, places.ravel()]), owners))
             found, owners, left = found.joined(more, order), owners[order], left - 1 - twice
-            cost = max(self.spent - start - 2 * call, 0) / len(added)
+            calls, cost = calls + 1, max(self.spent - start - call, 0) / len(added)
+        self._line_cost = max((self.spent - before - calls * call) / lines, len(owners) / lines)
         return self.incumbents.keep(found, self.listed), owners
 
     def _cuts(
@@ -265,29 +275,31 @@ class LineSearch:
     def _at_horizon(self, n: int, budget: float, offset: int) -> Iterator[None]:
         start, pins, tried = self.spent, {HORIZON: n}, 0
         rounds, starts = 4 if self.backend.discontinuous else 2, self._starts(offset)
-        self._line_cost *= 1.0 if n < 8 else 2.0  # about what the next rung adds
+        self._line_cost *= 1.0 if n <= 13 else 2.0  # about what the next rung adds
         try:
             # With no threshold to move, any atom may meet a jump.
             for axis in self._policy_axes if self.axis in self._policy_axes else ():
                 if axis != self.axis:
                     self.line(self.start, pins, axis, rounds, budget)
             while (left := start + budget - self.spent) > -29 * budget:
-                count = 1 if self.backend.costly else np.clip(left / self._line_cost, 1, MOST_LINES)
-                rows = [t for t, needed in islice(starts, int(count)) if needed or left > -1]
+                rows = [
+                    t for t, needed in islice(starts, self._lines_for(left)) if needed or left > -1
+                ]
                 if not rows:
                     break
-                before, old, each = (
-                    self.spent,
-                    self._scores_at(n),
-                    budget / (2 if self.outer else 1),
-                )
+                old, each = self._scores_at(n), budget / (2 if self.outer else 1)
                 self._lines(np.array(rows), pins, self.axis, rounds, each, self.objectives)
-                self._line_cost, tried = (self.spent - before) / len(rows) + 1, tried + len(rows)
+                tried += len(rows)
                 yield
                 if tried >= self._enough and all(map(settled, old, self._scores_at(n))):
                     break
         except BudgetExceededError:
             self.longest = n - 1
+
+    def _lines_for(self, work: float) -> int:
+        """As many as the work allows, or as cost no more than the calls that one line needs."""
+        lines = max(work / 2, CALLS_FOR_A_LINE * self._call) / self._line_cost
+        return 1 if self.backend.costly else int(np.clip(lines, 1, MOST_LINES))
 
     @cached_property
     def _enough(self) -> int:
@@ -309,8 +321,7 @@ class LineSearch:
         while step > LAST_STEP and self.spent < end:
             start, probes, scores = best, list(self.neighbours(best, outer, step)), []
             while probes and self.spent < end:
-                count = 1 if self.backend.costly else (end - self.spent) / self._line_cost
-                count = int(np.clip(count, 1, MOST_LINES))
+                count = self._lines_for(end - self.spent)
                 (t, horizons), probes = zip(*probes[:count], strict=True), probes[count:]
                 n = horizons[0] if len(set(horizons)) == 1 else np.array(horizons, dtype=float)
                 line = np.array(t), {HORIZON: n}, self.axis, 5 if jumps else 3, budget / 8
@@ -374,14 +385,12 @@ class LineSearch:
         budget: float,
     ) -> tuple[Candidate, list[float]]:
         """The best of a candidate and some lines, and each line's best score."""
-        before = self.spent
         try:
             found, owners = self._lines(starts, pins, axis, rounds, budget, [objective])
         except BudgetExceededError:
             self._line_cost = math.inf  # so that one probe does not take others with it again
             return best, [-math.inf]
-        self._line_cost, scores = (self.spent - before) / len(starts) + 1, found.scores[objective]
-        row = int(scores.argmax())
+        row = int((scores := found.scores[objective]).argmax())
         if scores[row] - best.scores[objective] > 1e-7 * abs(best.scores[objective]):
             best = found.candidate(row)
         return best, [float(scores[owners == line].max()) for line in range(len(starts))]

@@ -122,6 +122,7 @@ def _simplified(search: LineSearch, candidate: Candidate, objective: int | None)
     """A case that is about as close and reads better. The best by an objective gets more work."""
     costly = search.backend.costly
     budget = SHRINK_WORK * (1 if costly or objective is not None else 0.1)
+    budget *= 0.2 if search.backend.resources.is_proved else 1  # where the case is only an example
     keeps = partial(_keeps_score, candidate, objective or TIGHTNESS)
     return shrink(search, candidate, keeps, budget, not costly and not search.space.horizons.listed)
 

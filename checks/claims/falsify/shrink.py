@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from martingauge.checks.claims.falsify.line_search import LineSearch
 from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.space import horizon_ladder
 from martingauge.theory.process import HORIZON
+
+TOGETHER = 12  # values of one parameter, which reach to about four digits
 
 
 def rounder(value: float) -> Iterator[float]:
@@ -37,35 +41,49 @@ def shrink(
     end, space, following = search.spent + budget, search.space, search.at_ends(best)
     line = None if search.axis is None else space.names[search.axis]
 
-    def attempt(name: str, value: float, refit: bool) -> Candidate | None:
-        """The case with this value, and with the line's parameter fitted anew if need be."""
-        pins = {k: x for k, x in best.point.items() if k not in following} | {name: value}
-        try:
-            found = search.scan(best.t[None], pins).candidate(0)
-            if not keeps(found) and refit and line is not None and search.spent < end:
-                pins.pop(line, None)
-                rounds = 5 if search.backend.discontinuous else 1
-                along = search.line(best.t, pins, search.axis, rounds, budget / 15)
+    def pins() -> dict[str, float]:
+        return {name: x for name, x in best.point.items() if name not in following}
+
+    def tried(name: str, values: Sequence[float]) -> Iterator[Candidate | None]:
+        """The case with each value. They share one estimate where that costs no more than one."""
+        together = name != HORIZON and name not in search.backend.shared_parameters
+        size = TOGETHER if together and not search.backend.costly else 1
+        for block in (np.array(values[i : i + size]) for i in range(0, len(values), size)):
+            try:
+                found = search.scan(np.tile(best.t, (len(block), 1)), {**pins(), name: block})
+                yield from map(found.candidate, range(len(block)))
+            except BudgetExceededError:
+                yield from [None] * len(block)
+
+    def accepted(name: str, found: Candidate | None, refit: bool) -> Candidate | None:
+        """That case if it will do, with the line's parameter fitted anew if need be."""
+        if found and not keeps(found) and refit and line is not None and search.spent < end:
+            others = {k: x for k, x in (pins() | {name: found.point[name]}).items() if k != line}
+            rounds = 5 if search.backend.discontinuous else 1
+            with suppress(BudgetExceededError):
+                along = search.line(best.t, others, search.axis, rounds, budget / 15)
                 tightest = map(along.candidate, np.argsort(-along.scores[TIGHTNESS])[:12])
                 found = next(filter(keeps, tightest), found)
-        except BudgetExceededError:
-            return None
-        return found if keeps(found) and space.exact(found.point) is not None else None
+        return found if found and keeps(found) and space.exact(found.point) is not None else None
 
     def first(name: str, values: Iterable[float], refit: bool) -> Candidate:
         """The case with the first of these values that will do, or else as it is."""
-        for count, value in enumerate(values):
-            if value == best.point[name] or search.spent > end + budget * (1 if refit else 3):
-                break
-            if found := attempt(name, value, refit and (count < 9 or name == HORIZON)):
+        if search.spent > end + budget * (1 if refit else 3):
+            return best
+        simpler = list(takewhile(lambda value: value != best.point[name], values))
+        for count, case in enumerate(tried(name, simpler)):
+            if found := accepted(name, case, refit and (count < 9 or name == HORIZON)):
                 return found
+            if search.spent > end + budget * (1 if refit else 3):
+                break
         return best
 
     least, _, listed = space.horizons
     horizons = listed or horizon_ladder(max(least, search.shortest), best.n)
     shorter = [n for n in horizons if n < best.n and shorten]
     while shorter and search.backend.costly:  # a longer horizon seldom does less, so bisect
-        found = attempt(HORIZON, shorter[middle := len(shorter) // 2], refit=True)
+        (case,) = tried(HORIZON, [shorter[middle := len(shorter) // 2]])
+        found = accepted(HORIZON, case, refit=True)
         best, shorter = (found, shorter[:middle]) if found else (best, shorter[middle + 1 :])
     best = first(HORIZON, shorter, refit=True)
     ranged = [axis for axis in space.axes if axis.interval and axis.name != HORIZON]
