@@ -186,7 +186,7 @@ class BackwardInduction(Backend):
             raise BudgetExceededError
         bounds, children, steps, counts = binomial_lattice(n)
         self.resources.require(len(steps) * terms.size * (0.01 + 0.001 * self.inequality.size))
-        regular = (atoms[:, 1] > 0).all(axis=0) & np.isfinite(atoms).all(axis=(0, 1))
+        regular = np.asarray((atoms[:, 1] > 0).all(axis=0) & np.isfinite(atoms).all(axis=(0, 1)))
         blocks = math.ceil(regular.sum() * len(steps) * len(terms) / HELD_AT_ONCE)
         groups = np.array_split(np.flatnonzero(regular), blocks) if blocks else []
         groups += alike(batch, self.task.process_parameters, np.flatnonzero(~regular))

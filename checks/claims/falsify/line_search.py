@@ -181,7 +181,7 @@ class LineSearch:
     def _cuts(
         self, found: CandidateBatch, owners: Array, axis: int, most: int, objectives: Sequence[int]
     ) -> Array:
-        """Intervals to cut, by their first points: at each line's peaks, and about `most` others."""
+        """Intervals to cut, by their first points: at the peaks, and about `most` on each line."""
         value, lines = found.batch[self.space.names[axis]], owners[1:]
         wide = abs(np.diff(value)) > (1 if self.space.axes[axis].integer else 1e-9 * abs(value[1:]))
         wide &= lines == owners[:-1]
