@@ -7,7 +7,7 @@ that is violated.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,6 @@ from martingauge.checks.claims.backends.base import ErrorSource, enclosures
 from martingauge.checks.claims.backends.recursion import ForwardRecursion
 from martingauge.checks.claims.falsify import formulations, jumps
 from martingauge.checks.claims.falsify.candidates import (
-    IN_LOGS,
     IN_THE_TAIL,
     OBJECTIVES,
     TIGHTNESS,
@@ -37,10 +36,6 @@ from martingauge.theory.process import HORIZON, Process
 ATTEMPTS = 4  # apparent violations of one search that are put to the test as they turn up
 #: Searches that share a round each get the work divided by this power of their number.
 SHARING = 0.7
-#: No score of a proved claim is over 1, so one over the first of these has converged.
-TIGHT, ALL_BUT_ONE = 0.998, 0.98
-#: For a proved claim, a lead is polished only if it has this share of the best score so far.
-IN_THE_RUNNING = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,54 +88,23 @@ class Falsifier:
 
     def _progress(self, round: Round) -> Iterator[tuple[LineSearch, bool]]:
         """Run a round. It pauses after each line, and once more for each search at its end."""
-        if not self._open_objectives():
-            return
         searches, tuning = self.scheduler.schedule(round), self.resources.tuning
         for search in searches:
             share = (2.0 if search.task.policy.priority else 0.5) / len(searches) ** SHARING
-            search.objectives = self._open_objectives()
-            for _ in search.explore(tuning.explore * share) if search.objectives else ():
-                yield search, False
-                if not (objectives := self._open_objectives()):
-                    break
-                search.objectives = objectives
+            yield from ((search, False) for _ in search.explore(tuning.explore * share))
+        costly = any(search.backend.costly for search in searches)
         for objective in OBJECTIVES:
-            yield from ((search, False) for search in self._polish(searches, objective))
+            # Many leads get a short polish and the best two a long one; if costly, only the best.
+            many = (8 if objective == IN_THE_TAIL else 3) * tuning.leads
+            for count, share in [(1, 2.0)] if costly else [(many, 0.25), (2, 1.0)]:
+                leads = [(x, s) for s in searches for x in s.incumbents.top(objective)[:count]]
+                leads.sort(key=lambda lead: -lead[0].scores[objective])
+                for lead, search in leads[:count]:
+                    steps = search.polish(lead, objective, share * tuning.polish)
+                    yield from ((search, False) for _ in steps)
         if round.support and not self.resources.is_proved:
             yield from ((search, False) for search in jumps.sweep(searches))
         yield from ((search, True) for search in sorted(searches, key=_priority, reverse=True))
-
-    def _polish(self, searches: Sequence[LineSearch], objective: int) -> Iterator[LineSearch]:
-        """Many leads get a short polish and the best two a long one; if costly, only the best."""
-        tuning, is_proved = self.resources.tuning, self.resources.is_proved
-        many = (8 if objective == IN_THE_TAIL else 3) * tuning.leads
-        costly = any(search.backend.costly for search in searches)
-        for count, share in [(1, 2.0)] if costly else [(many, 0.25), (2, 1.0)]:
-            leads = [(x, s) for s in searches for x in s.incumbents.top(objective)[:count]]
-            leads.sort(key=lambda lead: -lead[0].scores[objective])
-            for lead, search in leads[:count]:
-                if objective not in self._open_objectives() or (lead, objective) in search.polished:
-                    continue
-                if is_proved and lead.scores[objective] < IN_THE_RUNNING * self._best(objective):
-                    continue
-                deep = share >= 1 or not is_proved
-                yield from (
-                    search for _ in search.polish(lead, objective, share * tuning.polish, deep)
-                )
-
-    def _best(self, objective: int) -> float:
-        """The highest score that needs no costly confirmation."""
-        cheap = (x.incumbents.highest[objective] for x in self.searches if not x.backend.costly)
-        return max(cheap, default=-np.inf)
-
-    def _open_objectives(self) -> Sequence[int]:
-        """For a proved claim: those that its verdict shows, while they are short of their limit."""
-        if not self.resources.is_proved:
-            return OBJECTIVES
-        shown = [TIGHTNESS, IN_THE_TAIL] if self.inequality.bounds_a_probability else [TIGHTNESS]
-        if not self.inequality.bounds_a_probability and self._best(TIGHTNESS) > ALL_BUT_ONE:
-            shown.append(IN_LOGS)  # the sides may only meet at 1
-        return [objective for objective in shown if not self._best(objective) > TIGHT]
 
     def _pursue(self, search: LineSearch) -> Iterator[DecidedCase]:
         """Shrink the apparent violation that is easiest to confirm, and have it confirmed."""

@@ -40,7 +40,8 @@ from martingauge.theory.process import HORIZON
 LEAST_WORK = 2e5  # that a line may always take
 DEEP = 13  # rounds of cutting in four that locate a jump to eight digits
 MOST_LINES = 16  # that go in step
-CALLS_FOR_A_LINE = 3
+CALLS_FOR_A_LINE = 3  # one for the grid, and two for four rounds of cutting
+FEW_STEPS = 13  # up to this horizon, a line's cost hardly grows
 ENOUGH_LINES = 24  # at one horizon, after which more are run only while they find something better
 #: Scores have settled if they differ by this share of their slack, and a tenth of it of their size.
 SETTLED = 0.01
@@ -262,6 +263,7 @@ class LineSearch:
             before = self.spent
             yield from self._at_horizon(n, share, 997 * place + 1)
             following = rungs[min(place + 1, len(rungs) - 1)]
+            self._line_cost *= (following / n) ** 2 if n >= FEW_STEPS else 1
             foreseen = max(self.spent - before - 2 * share, 0) * (following / n) ** 2
             if self.longest < n or (not every_rung and self.spent + foreseen > end + overdraft):
                 self.longest = min(self.longest, n)
@@ -275,7 +277,6 @@ class LineSearch:
     def _at_horizon(self, n: int, budget: float, offset: int) -> Iterator[None]:
         start, pins, tried = self.spent, {HORIZON: n}, 0
         rounds, starts = 4 if self.backend.discontinuous else 2, self._starts(offset)
-        self._line_cost *= 1.0 if n <= 13 else 2.0  # about what the next rung adds
         try:
             # With no threshold to move, any atom may meet a jump.
             for axis in self._policy_axes if self.axis in self._policy_axes else ():
@@ -311,11 +312,15 @@ class LineSearch:
         best = (self.incumbents.best.get((objective, n)) for objective in self.objectives)
         return [x.scores[k] if x else -math.inf for x, k in zip(best, self.objectives, strict=True)]
 
-    def polish(self, best: Candidate, objective: int, budget: float, deep: bool) -> Iterator[None]:
+    def polish(
+        self, best: Candidate, objective: int, budget: float, deep: bool = True
+    ) -> Iterator[None]:
         """Pattern search over the outer parameters and n, with a line through every probe.
 
         It ends when the probes all have much the same score. A `deep` one then locates the jumps.
         """
+        if (best, objective) in self.polished:
+            return
         end, step, jumps = self.spent + budget, FIRST_STEP, self.backend.discontinuous
         outer = [place for place in self.outer if self.space.axes[place].interval]
         while step > LAST_STEP and self.spent < end:

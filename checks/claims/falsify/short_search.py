@@ -12,13 +12,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from martingauge.checks.claims.falsify.candidates import IN_THE_TAIL, TIGHTNESS, Candidate
+from martingauge.checks.claims.falsify.candidates import IN_LOGS, IN_THE_TAIL, TIGHTNESS, Candidate
 from martingauge.checks.claims.falsify.falsifier import SHARING, DecidedCase, Falsifier
 from martingauge.checks.claims.falsify.line_search import LineSearch
 from martingauge.checks.claims.falsify.scheduler import Round
 from martingauge.checks.claims.falsify.second_look import ALL_BUT_TIGHT, closest_cases
 
 FEW_STEPS = 3
+TIGHT = 0.998  # no score of a proved claim is over 1, so one over this has converged
 SHORT = 0.25  # the share of a polish that shows whether a lead is worth more
 
 
@@ -42,7 +43,10 @@ def short_search(falsifier: Falsifier) -> Iterator[DecidedCase]:
         for objective, count, share in polishes:
             for lead, search in _leads(searches, objective)[:count]:
                 if not reaches(objective, ALL_BUT_TIGHT):
-                    deque(search.polish(lead, objective, share * tuning.polish), maxlen=0)
+                    deque(
+                        search.polish(lead, objective, share * tuning.polish, share > SHORT),
+                        maxlen=0,
+                    )
         if reaches(TIGHTNESS, tuning.tight_enough):
             break
         searches = []
@@ -50,10 +54,17 @@ def short_search(falsifier: Falsifier) -> Iterator[DecidedCase]:
 
 
 def _explored(falsifier: Falsifier, round: Round) -> list[LineSearch]:
-    searches = falsifier.scheduler.schedule(round)
+    """The round's searches. They pursue what the verdict shows, until that can get no higher."""
+    searches, is_tail = (
+        falsifier.scheduler.schedule(round),
+        falsifier.inequality.bounds_a_probability,
+    )
     for search in searches:
         share = (2.0 if search.task.policy.priority else 0.5) / len(searches) ** SHARING
-        deque(search.explore(share * falsifier.resources.tuning.explore), maxlen=0)
+        search.objectives = (IN_THE_TAIL, TIGHTNESS) if is_tail else (TIGHTNESS, IN_LOGS)
+        for _ in search.explore(share * falsifier.resources.tuning.explore):
+            if search.incumbents.highest[list(search.objectives)].min() > TIGHT:
+                break
     return searches
 
 
