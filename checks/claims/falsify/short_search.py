@@ -1,7 +1,7 @@
 """The search that follows a proof. It looks only for the tightness, and stops early.
 
 A bound on a tail is often tightest after a few steps, whose points are also the cheapest, so those
-get work of their own. The later rounds of backends reach longer horizons and richer policies, at
+get work of their own. The costly backends reach longer horizons and richer policies, at
 several times the cost of the proof, and seldom add much.
 """
 
@@ -15,7 +15,7 @@ from itertools import chain
 from martingauge.checks.claims.falsify.candidates import IN_LOGS, IN_THE_TAIL, TIGHTNESS, Candidate
 from martingauge.checks.claims.falsify.falsifier import SHARING, DecidedCase, Falsifier
 from martingauge.checks.claims.falsify.line_search import LineSearch
-from martingauge.checks.claims.falsify.scheduler import Round
+from martingauge.checks.claims.falsify.scheduler import Round, rigorous_backends
 from martingauge.checks.claims.falsify.second_look import ALL_BUT_TIGHT, closest_cases
 
 FEW_STEPS = 3
@@ -24,11 +24,11 @@ SHORT = 0.25  # the share of a polish that shows whether a lead is worth more
 
 
 def short_search(falsifier: Falsifier) -> Iterator[DecidedCase]:
-    """The closest cases of a proved claim. Rounds go on until one is `tight_enough`."""
+    """The closest cases of a proved claim. Costly rounds go on until one is `tight_enough`."""
     tuning, processes = falsifier.resources.tuning, falsifier.inequality.statement.processes
     headline = IN_THE_TAIL if falsifier.inequality.bounds_a_probability else TIGHTNESS
     # For the headline's case, several leads get a short polish, and then the best a long one.
-    polishes = (headline, tuning.leads, SHORT), (headline, 1, 1.0), (TIGHTNESS, 1, SHORT)
+    polishes = (headline, tuning.leads, SHORT), (headline, 1, 1.0), (TIGHTNESS, 1, 1.0)
 
     def reaches(objective: int, level: float) -> bool:
         leads = [_leads(falsifier.of(process), objective)[:1] for process in processes]
@@ -37,7 +37,10 @@ def short_search(falsifier: Falsifier) -> Iterator[DecidedCase]:
     first, *later = (round for round in falsifier.scheduler.rounds() if round.support)
     searches = _explored(falsifier, replace(first, longest=FEW_STEPS))
     for round in (first, *later):
-        if reaches(headline, ALL_BUT_TIGHT):
+        is_cheap = round.backends is rigorous_backends
+        if reaches(headline, ALL_BUT_TIGHT) or (
+            not is_cheap and reaches(TIGHTNESS, tuning.tight_enough)
+        ):
             break
         searches += _explored(falsifier, round)
         for objective, count, share in polishes:
@@ -47,8 +50,6 @@ def short_search(falsifier: Falsifier) -> Iterator[DecidedCase]:
                         search.polish(lead, objective, share * tuning.polish, share > SHORT),
                         maxlen=0,
                     )
-        if reaches(TIGHTNESS, tuning.tight_enough):
-            break
         searches = []
     return chain.from_iterable(closest_cases(falsifier, process) for process in processes)
 
