@@ -5,7 +5,8 @@ is a fresh interpreter that is sent pickles. Unlike those of `multiprocessing`, 
 this one nor runs its main script again, so it is safe on every platform and in a notebook. It only
 ever saves time: a job that it cannot do, for whatever reason, is done here.
 
-There is one such process however many cores there are, since each may need 400 MB.
+There is one such process however many cores there are, since each may need 400 MB. Compiling a
+model needs 300 MB more, so a job that would load PyMC is left to the first process.
 """
 
 import gc
@@ -108,6 +109,7 @@ def _send(item: object, pipe: IO[bytes]) -> None:
 def serve() -> None:
     """The second process. It ends when its input does, even in a job, and when a job fails."""
     gc.set_threshold(20_000)  # as in the command line, and for the same reason
+    sys.modules["pymc"] = None  # type: ignore[assignment]  # which makes its import fail
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 

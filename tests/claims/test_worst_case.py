@@ -56,8 +56,10 @@ def test_limits_from_an_integral_are_rounded_outwards():
 
 @pytest.mark.parametrize("bound", [0.9, 0.01])
 def test_an_optimal_stop_is_exact(bound):
-    verdict = checked(f"P(M**2 >= 3*T) <= {bound}", noise="rademacher", stop="any", params={"n": 9})
-    assert_exact(verdict, best_stop(9, lambda t, m: m * m >= 3 * t))
+    verdict = checked(
+        f"P(2*M >= T + 2) <= {bound}", noise="rademacher", stop="any", params={"n": 9}
+    )
+    assert_exact(verdict, best_stop(9, lambda t, m: 2 * m >= t + 2))
 
 
 @pytest.mark.parametrize(("level", "bound"), [(4, 0.55), (0, 0.05), (4, 0.95)])

@@ -5,6 +5,7 @@ prover's, which is a microsecond or two.
 """
 
 from contextlib import suppress
+from itertools import chain
 
 from martingauge.checks.claims.certify.screening import Sample, sample_of
 from martingauge.theory.certificate import Argument
@@ -16,6 +17,7 @@ from martingauge.theory.kernel.certificates.arguments import (
 )
 from martingauge.theory.kernel.certificates.context import Context, RuleError
 from martingauge.theory.language import Apply
+from martingauge.theory.language.tree import walk
 from martingauge.theory.prover import Finding
 
 #: For one sample, for each operation evaluated on one, and for each that is simplified.
@@ -49,10 +51,19 @@ class Effort:
         return sample_of(context)
 
     def holds(self, context: Context, claim: Apply, where_defined: bool = False) -> bool:
-        """Whether floats find no fault with it."""
+        """Whether floats find no fault with it.
+
+        An equation within it, as in a factor (T == k), is seldom met by chance. So each gets
+        points of its own.
+        """
         context.admit(claim)
-        self.spend(SCREEN_WORK * claim.size)
-        return self.sample(context).holds(claim, where_defined)
+        parts = (part for side in claim.args for part in walk(side))
+        equations = dict.fromkeys(x for x in parts if isinstance(x, Apply) and x.op == "==")
+        for each in chain([context], map(context.assuming, equations)):
+            self.spend(SCREEN_WORK * claim.size)
+            if not self.sample(each).holds(claim, where_defined):
+                return False
+        return True
 
     def objection(self, context: Context, claim: Apply, argument: Argument) -> Finding | None:
         """None if the kernel accepts the argument, and else the first answer that is open."""
