@@ -1,9 +1,9 @@
 """The CPU time of a proof by `mg.check`, beside the Storm model checker's in the same warm process.
 
-It needs `uv sync --group benchmarks`. Storm is charged for building and checking its model, and
-not for parsing it. We are charged for everything, from the claim's text to the verdict. Storm gets
-the smallest model that has the answer: a drawdown is one variable, under a bounded until, and it
-explores no state beyond the event. Its value is in floats, and ours has a proved error.
+It needs `uv sync --group benchmarks`. Neither side is charged for parsing its input. Storm builds
+and checks its model, and we go from a fresh `Claim` to the whole verdict. Storm gets the smallest
+model that has the answer: a drawdown is one variable, a bounded until stands for a time that the
+event does not read, and it explores no state beyond the event.
 """
 
 import math
@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -91,12 +90,17 @@ def storm(problem: Problem) -> Callable[[], float]:
     return check
 
 
-def ours(problem: Problem, bound: float) -> float:
+def ours(problem: Problem, bound: float) -> Callable[[], float]:
     text, params = f"P({problem.event}) <= {bound:.4g}", {"n": problem.n}
-    verdict = mg.check(mg.Claim(text, noise=problem.noise, stop="any", params=params))
-    if verdict.status != "proved":
-        raise RuntimeError(f"{problem.name} at n = {problem.n}: {verdict.headline}")
-    return float(verdict.left)
+    claim = mg.Claim(text, noise=problem.noise, stop="any", params=params)
+
+    def check() -> float:
+        verdict = mg.check(claim)
+        if verdict.status != "proved":
+            raise RuntimeError(f"{problem.name} at n = {problem.n}: {verdict.headline}")
+        return float(verdict.left)
+
+    return check
 
 
 def timed(work: Callable[[], float]) -> tuple[float, float]:
@@ -106,13 +110,13 @@ def timed(work: Callable[[], float]) -> tuple[float, float]:
 
 
 def measure() -> Iterator[Figure]:
-    ours(crossing(100_000), 0.1)  # loads the compiled loops
+    ours(crossing(100_000), 0.1)()  # loads the compiled loops
     ratios, differences = [], []
     for problem in PROBLEMS:
         check, theirs, own = storm(problem), [], []
         while len(own) < ROUNDS and sum(seconds for seconds, _ in theirs) < ENOUGH_SECONDS:
             theirs.append(timed(check))
-            own.append(timed(partial(ours, problem, 1.01 * theirs[0][1])))
+            own.append(timed(ours(problem, 1.01 * theirs[0][1])))
         (peer, expected), (seconds, value) = min(theirs), min(own)
         ratios.append(seconds / peer)
         differences.append(abs(value / expected - 1))

@@ -242,6 +242,12 @@ def test_what_may_be_undefined_proves_nothing(text, given):
         assert not isinstance(compute_cases(claim.statement, WORK).outcome, Theorem)
 
 
+def test_a_mean_that_may_not_exist_has_no_square():
+    claim = mg.Claim("E(log(40 - M))**2 >= 0", noise=LAZY, params={"n": 41})
+    with arithmetic():
+        assert compute_cases(claim.statement, WORK).outcome is None
+
+
 def test_the_longest_horizon_speaks_only_for_stopping_times():
     def outcome(text, **given):
         claim = mg.Claim(text, noise="rademacher", params={"n": "1..250"}, **given)
@@ -251,6 +257,15 @@ def test_the_longest_horizon_speaks_only_for_stopping_times():
     assert outcome("P(M >= 3*sqrt(T)) <= 0.018", stop="any").cases == 250
     assert outcome("P(M >= 3*sqrt(T)) <= 0.018*n/250", stop="any").violated
     assert outcome("P(M == 0) <= 0.4").violated
+
+
+@pytest.mark.slow
+def test_the_recursion_confirms_what_a_search_with_normal_blocks_suspects():
+    params = {"n": 400_000, "x": "[3, 3.01]"}
+    text = "P(M >= x*sqrt(T)) <= 0.055"
+    verdict = mg.check(mg.Claim(text, noise="rademacher", stop="any", params=params))
+    assert (verdict.status, verdict.method) == ("refuted", "exact")
+    assert verdict.witness.stop.startswith("the first step at which M >= 3")
 
 
 def test_a_small_claim_is_proved_without_numba():

@@ -178,7 +178,7 @@ def _by_recursion(
     with suppress(UndecidedError):
         longest = max(map(_horizon, points))
         recursion = Recursion(process, statement.integrands, statement.events, longest, work)
-        order = sorted(range(len(points)), key=lambda place: recursion.order(points[place]))
+        order = recursion.order(points)
         for negligible, place in product(negligibles, order):
             case = found.get(place)
             if case and not case.found.is_narrowed_by(negligible):

@@ -7,7 +7,7 @@ and settles a tie in whole numbers.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -45,9 +45,10 @@ from martingauge.theory.process import HORIZON, Draw
 #: The most work for one case, as a share of the most for one estimate: where the search chose
 #: the horizon; where the claim names it; and where it is the only case there, or is confirmed.
 SEARCHED_SHARE, ASKED_SHARE, CONFIRMED_SHARE = 0.01, 0.03, 0.35
+LATE_SHARE = 0.0003  # in place of the first, once a search has had as much as a confirmation
 POINT_WORK = 150  # to take one point into exact arithmetic and back
 #: An enclosure that is relatively wider than this, and not narrow outright, is left to others.
-WIDEST, NARROW = 1e-3, 1e-9
+WIDEST, NARROW = 0.25, 1e-9
 KEPT_CASES = 16  # so that a confirmation finds the estimate that led to it
 
 
@@ -63,6 +64,7 @@ class ForwardRecursion(Backend):
         super().__post_init__()
         self._work = Work(0)
         self._recursion_at = lru_cache(maxsize=1)(self._recursion)
+        self._estimate_at = cache(self._estimate)
         self._found_at = lru_cache(maxsize=KEPT_CASES)(self._found)
 
     @classmethod
@@ -91,13 +93,20 @@ class ForwardRecursion(Backend):
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
         if not self.laws_near(process):
             return None
-        return Estimate.joined(map(self._estimate, points_of(batch)))
+        return Estimate.joined(self._estimate_at(*sorted(x.items())) for x in points_of(batch))
 
-    def _estimate(self, point: Point) -> Estimate:
-        space, exact, errors = self.task.space, exactly(point), {}
-        is_asked = point[HORIZON] in (space.horizons.listed or (space.horizons.least,))
-        is_alone = is_asked and not any(axis.is_real for axis in space.axes)
-        share = CONFIRMED_SHARE if is_alone else ASKED_SHARE if is_asked else SEARCHED_SHARE
+    def _share(self, horizon: float) -> float:
+        """Of the most work for one estimate. A pessimistic search must reach the first's cases."""
+        space, most = self.task.space, self.resources.tuning.most_at_once
+        if horizon in (space.horizons.listed or (space.horizons.least,)):
+            share = ASKED_SHARE if any(x.is_real for x in space.axes) else CONFIRMED_SHARE
+        else:
+            share = LATE_SHARE if self.work > CONFIRMED_SHARE * most else SEARCHED_SHARE
+        return share if self.undefined_as == "holding" else 2 * share
+
+    def _estimate(self, *pairs: tuple[str, float]) -> Estimate:
+        point, errors = dict(pairs), {}
+        exact, share = exactly(point), self._share(point[HORIZON])
 
         def solve(weights: Array) -> Array:
             for found in self._narrowing(exact, weights[:, 0], NEGLIGIBLE, share):

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from martingauge.checks.claims.backends.base import ErrorSource, enclosures
-from martingauge.checks.claims.backends.recursion import ForwardRecursion
 from martingauge.checks.claims.falsify import formulations, jumps
 from martingauge.checks.claims.falsify.candidates import (
     IN_THE_TAIL,
@@ -120,11 +120,7 @@ class Falsifier:
             search, best, lambda x: x.apparent_violation and x.priority >= enough, 3 * SHRINK_WORK
         )
         apparent.clear()
-        # The recursion reaches further with one case than in a search, and it is rigorous.
-        exact = list(self.scheduler.assigned(search.task, [ForwardRecursion], simple.n))
-        ways = [*exact, search] if search.backend.costly else [search, *exact]
-        cases = (self.confirm(way, simple, apparent_violation=True) for way in ways)
-        if case := next(filter(None, cases), None):
+        if case := self.confirm(search, simple, apparent_violation=True):
             self.gaps += [case.result.note] if case.result.outcome == "undecided" else []
             yield case
         elif simple.apparent_violation and search.space.exact(simple.point) is not None:
@@ -143,9 +139,11 @@ class Falsifier:
         """None if the point is not surely in the domain, or the work would be too great."""
         if (point := point or search.space.exact(candidate.point)) is None:
             return None
-        try:
-            result = search.backend.confirm(candidate.point, point, apparent_violation)
-        except BudgetExceededError:
+        for backend in self.scheduler.confirming(search, candidate.n, apparent_violation):
+            with suppress(BudgetExceededError):
+                result = backend.confirm(candidate.point, point, apparent_violation)
+                break
+        else:
             return None
         if result.outcome == "held" and self._may_be_equal(result, point):
             self.gaps.append("the two sides may be equal, which a strict inequality forbids")

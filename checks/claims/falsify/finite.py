@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from martingauge.checks.claims.backends.policy_text import policy_text
-from martingauge.checks.claims.falsify.bracket import AGREEMENT, rounded_down
+from martingauge.checks.claims.falsify.bracket import rounded_down
 from martingauge.checks.claims.inequality import Inequality
 from martingauge.checks.claims.policies.policy import ChoicePolicy, Policy
 from martingauge.checks.claims.results import (
@@ -60,7 +60,7 @@ def summary_of_cases(inequality: Inequality, cases: Sequence[ComputedCase]) -> S
         cases=list(listed.values()),
         illustrated=listed[shown],
         headline=listed[shown],
-        worst=_bracket(listed[shown], is_free),
+        worst=_bracket(listed[shown]),
         details=StoppingStates.of(shown.found),
         curves=list(_curves(shown, reported)),
         tail_tightness=tightness[tail] if tail else None,
@@ -87,14 +87,14 @@ def _with_policy(reported: ReportedCase, case: ComputedCase) -> ReportedCase:
     return replace(reported, result=replace(reported.result, policy=text))
 
 
-def _bracket(case: ReportedCase, is_free: bool) -> Bracket:
+def _bracket(case: ReportedCase) -> Bracket:
     """The enclosure of the side with P or E holds its worst value too."""
     inequality = case.inequality
     order = ("right", "left") if inequality.flipped else ("left", "right")
     side = next(x for x in order if inequality.reads_terms(getattr(inequality, x)))
     low, high = ex.span(getattr(case.result.sides, side))
     low, high = rounded_down(low), -rounded_down(-high)
-    return Bracket(low + 0.0, high + 0.0, is_free and high - low > AGREEMENT * abs(low))
+    return Bracket(low + 0.0, high + 0.0)
 
 
 def _curves(shown: ComputedCase, reported: dict[ComputedCase, ReportedCase]) -> Iterator[Curve]:

@@ -132,6 +132,18 @@ class Scheduler:
             if first > most or first == math.inf:
                 return
 
+    def confirming(self, search: LineSearch, n: int, apparent_violation: bool) -> list[Backend]:
+        """The backends to ask, in turn, to decide one case of a search.
+
+        The recursion reaches further with one case than in a search, and it is rigorous.
+        """
+        own = search.backend
+        is_worth_it = apparent_violation or (own.costly and not self.resources.is_proved)
+        if not is_worth_it or isinstance(own, ForwardRecursion):
+            return [own]
+        exact = [x.backend for x in self.assigned(search.task, [ForwardRecursion], n)]
+        return [*exact, own] if own.costly else [own, *exact]
+
     def optimising(self, process: Process, n: int) -> list[LineSearch]:
         """Searches that optimise the process's policy at one horizon, if that is within reach."""
         tasks = (task for task in self._optimised_policies() if task.source is process)

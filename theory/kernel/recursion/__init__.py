@@ -30,12 +30,12 @@ from martingauge.theory.language.floats import Array
 from martingauge.theory.process import ANY_TIME, HORIZON, STEPS, Process
 
 #: The masses to drop, over the number of steps, in ever more careful runs. The first leaves about
-#: ten digits of an ordinary probability, and each costs about twice the one before.
-NEGLIGIBLE = (1e-13, 1e-40, 1e-120, 1e-270)
+#: nine digits of an ordinary probability, and each costs about twice the one before.
+NEGLIGIBLE = (1e-12, 1e-40, 1e-120, 1e-270)
 EXACTLY = 0.0  # drops nothing, and computes in whole numbers
 SHARP, ROUNDING = 1e-7, 1e-14  # a blur that no reader would see, and one that rounding hides
 CHAIN_TIME = 400  # microseconds to set up a chain, and a distribution on it
-MOST_DOTS = 3000  # of the cells in which a rule stops, for a picture
+MOST_DOTS = 250  # of the cells in which a rule stops, for a picture
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,17 @@ class Recursion:
         self._last: tuple[Hashable, Chain] | None = None
         self._run: Distribution | None = None
 
-    def order(self, point: ExactPoint) -> tuple[str, str, float]:
-        """A key by which to sort cases."""
-        read = self.process.free_names, names(*self.integrands) & point.keys()
-        own, other = (str([point[name] for name in sorted(part)]) for part in read)
-        shared = self.process.stop != ANY_TIME and self._passage(()) is None
-        return own, "" if shared else other, ex.to_float(ex.EXACT.evaluate(point[HORIZON], {}))
+    def order(self, points: Sequence[ExactPoint]) -> list[int]:
+        """The places of some cases, in the order in which they share most."""
+        if len(points) == 1:
+            return [0]
+        read = sorted(self.process.free_names)
+        if self.process.stop == ANY_TIME or self._passage(()):
+            read += sorted(names(*self.integrands) & points[0].keys())
+        keys = [
+            (str([x[name] for name in read]), ex.EXACT.evaluate(x[HORIZON], {})) for x in points
+        ]
+        return sorted(range(len(points)), key=keys.__getitem__)
 
     def enclosures(
         self, point: ExactPoint, weights: Sequence[ex.Exact], negligible: float
@@ -169,6 +174,6 @@ class Recursion:
         name = next((name for name in self.process.outputs if name in shown), None)
         if name is None or self.process.stop is None:
             return None
-        cells = np.ascontiguousarray(cells[:: len(cells) // MOST_DOTS + 1])
+        cells = np.ascontiguousarray(cells[:: len(cells) // MOST_DOTS | 1])  # odd, for two sides
         ends, _ = values_on(chain, Name(name), False, {}, cells, Work(np.inf))
         return name, cells[:, 0].astype(float), ends.mean(axis=1)

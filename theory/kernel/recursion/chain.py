@@ -246,12 +246,12 @@ def _require_slow_growth(depths: list[int], needed: float, most: float) -> None:
 
 
 def _is_rational(values: Vector) -> bool:
-    return all(type(value) is fmpq for value in values)
+    return {fmpq}.issuperset(map(type, values))
 
 
 def _key(values: Vector) -> Hashable:
     """Rationals are known by their values. A ball is the same number only as itself."""
-    return tuple(str(value) if type(value) is fmpq else id(value) for value in values)
+    return tuple([(x.p, x.q) if type(x) is fmpq else id(x) for x in values])
 
 
 def _atoms(law: Law, values: Values) -> tuple[list[ex.Exact], list[ex.Exact]]:

@@ -119,7 +119,7 @@ class Dynamics:
             old = {name: form("X + u*D", X=total, u=unit, D=distance)}
             start = form("(G - X)/u", G=self.starts[name], X=self.starts[total.name], u=unit)
             starts = {**self.starts, distance.name: start}
-            moved = Apply(extreme[0], (Apply("-", (distance, step)), ZERO))
+            moved = Apply(extreme[0], (Apply("+", (distance, Apply("neg", (step,)))), ZERO))
             updates = {**self.updates, distance.name: moved}
             del starts[name], updates[name]
             changed, choices, formulas = (

@@ -39,7 +39,7 @@ UNIT, UNDERFLOW = 2.0**-53, 2.0**-960
 #: Microseconds: for a unit of the loops' work, in floats and in whole numbers; for one call of a
 #: loop; and for a formula's exact value at one cell.
 FLOAT_TIME, WHOLE_TIME, CALL_TIME, EXACT_TIME = 2e-4, 0.3, 20, 30
-FIRST_RUN = 2e5  # of the loops' work. Each later run doubles the total, and foresees the rest
+FIRST_RUN = 4e5  # of the loops' work. Each later run doubles the total, and foresees the rest
 MOST_CELLS = 6_000_000  # in one step, or stopped in all: up to 350 MB
 BLURRED = 1e-9  # an enclosure of a value that is relatively so wide is computed again exactly
 
@@ -111,9 +111,9 @@ class Distribution:
         on_cells = None if stop == ZERO else chain.on_cells(stop)
         self._program = program(on_cells, chain.inputs, chain.constants)
         self._slots = np.zeros(chain.rows, dtype=np.int32)
-        self._rows, self._stops = np.zeros((2, 64, 4), np.int64), np.zeros((4096, 4), np.int64)
+        self._rows, self._stops = np.zeros((2, 64, 4), np.int64), np.zeros((1024, 4), np.int64)
         self._masses, self._stopped, self._dropped = (
-            np.zeros(shape, chances.dtype) for shape in ((2, 2048), 4096, 2)
+            np.zeros(shape, chances.dtype) for shape in ((2, 1024), 1024, 2)
         )
         self._rows[0, 0, loops.END] = self._masses[0, 0] = 1
         self._counts = np.array([0, 1, 0, 0, 0], dtype=np.int64)
@@ -181,12 +181,13 @@ class Distribution:
         """The cells that have mass and have not stopped, and their masses."""
         rows = self._rows[self.time % 2, : self._counts[1]]
         widths = rows[:, loops.END] - rows[:, loops.START]
-        each = np.repeat(np.arange(len(rows)), widths)
+        each = np.arange(len(rows)).repeat(widths)
         cells = np.full((len(each), 3), self.time)
         cells[:, 1] = rows[each, loops.ROW]
-        cells[:, 2] = np.arange(len(each)) + (rows[:, loops.END] - np.cumsum(widths))[each]
+        cells[:, 2] = np.arange(len(each)) + (rows[:, loops.END] - widths.cumsum())[each]
         masses = self._masses[self.time % 2, rows[each, loops.BASE] + cells[:, 2]]
-        return cells[masses > 0], masses[masses > 0]
+        kept = masses.nonzero()[0]
+        return cells.take(kept, axis=0), masses[kept]
 
     def stopped(self) -> tuple[Array, Array]:
         """The cells in which mass has stopped, and those masses."""
@@ -224,7 +225,7 @@ class Distribution:
         if ex.surely_not(unknown := self._unknown()):
             return Mean(total, 0.0)
         if not ex.is_defined(reach := self.chain.range_of(node, values)):
-            return Mean(spans.EVERYTHING, math.inf if self._dropped[0] else 0.0)
+            return Mean(ex.Partial(*spans.EVERYTHING), math.inf if self._dropped[0] else 0.0)
         most = spans.magnitude(ex.span(reach)).high
         total = ex.add(total, ex.multiply(unknown, spans.hull(-most, most)))
         return Mean(total, blur * float(most * arb(float(self._dropped[0]))) if blur else 0.0)
