@@ -95,6 +95,7 @@ PROBLEMS = [
     Problem("P(Q >= 12)", "normal", 6, stats.chi2(6).sf(12)),
     Problem("P(M >= 2)", "exponential", 5, stats.gamma(5).sf(7)),
     Problem("P(M >= 1)", "normal", 3, stats.norm.sf(1 / math.hypot(1, 1 / 2, 1 / 3)), "1/(1 + T)"),
+    Problem("P(M >= 3)", "student(3)", 2, stats.t(3).expect(lambda z: stats.t(3).sf(3 - z))),
     Problem("P(M >= 4)", "normal", 12, normal_passage(4, 12), stop="any"),
     Problem("P(M >= 0.5)", "bounded(-1, 1)", 1, 2 / 3),  # Markov's inequality for M + 1 is sharp
     Problem("P(M >= 1.5)", "bounded(-1, 1)", 2, 1 / 3),  # a step of 1, and then that

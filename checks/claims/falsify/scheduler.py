@@ -62,9 +62,10 @@ def sampling_backends() -> Backends:
 
 def refuting_backends() -> Backends:
     """Those that give only a lower limit of the bounded side."""
+    from martingauge.checks.claims.backends.big_jump import BigJumpSampling
     from martingauge.checks.claims.backends.importance import AdaptiveImportanceSampling
 
-    return (AdaptiveImportanceSampling,)
+    return AdaptiveImportanceSampling, BigJumpSampling
 
 
 @dataclass(frozen=True)

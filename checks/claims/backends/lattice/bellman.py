@@ -48,9 +48,12 @@ from martingauge.theory.laws import Law
 from martingauge.theory.process import HORIZON
 from martingauge.theory.process.analysis import Role
 from martingauge.theory.solvers.bellman import Atoms, quadrature, solve
+from martingauge.theory.solvers.blocks import OVERSHOOT
 from martingauge.theory.solvers.rule import Lattice, Rule
 
 MEAN_REACH = 11.0  # standard deviations of M that the lattice covers for a mean
+#: A coarse lattice's relative error at jumps. It doubles at a probability of e^-10.
+ROUGH = 0.05
 NOISE_FLOOR = 2e-3  # the least error that a fine lattice is given, as a share; twice it at jumps
 STEEPENING = 0.25  # of that, more for each factor e by which an event is rare: its tail is steeper
 WORTH_A_TEST = 0.012  # a smaller excess over the bound is within what a lattice can be off by
@@ -290,10 +293,25 @@ class LatticeBellman(Backend):
             self.work += costs.REFUSAL
             return Estimate(nothing, nothing, nothing > 0)
         found = self.solved(point, law, plan, samples=2)
-        errors = (0.05 if self.jumps else 0.01) * found.sizes + self.bias(point, law, plan, found)
+        share = np.minimum(ROUGH * (1 + self._rarity(found) / 10), 6 * ROUGH)
+        errors = (share if self.jumps else ROUGH / 5) * found.sizes + self.bias(
+            point, law, plan, found
+        )
+        terms = found.terms
+        if self.jumps and self.may_stop and plan.shifts is None:
+            # Smaller steps overshoot less, by which an event z deviations out gains up to this.
+            z = np.sqrt(1 + 2 * self._rarity(found))
+            gain = found.sizes * np.expm1(np.minimum(OVERSHOOT * z * math.sqrt(plan.step), 1))
+            rise = gain / 2 * self.crossing
+            terms, errors = terms + rise, errors + gain - rise
         unsafe = self.first_unsafe(point, law, plan.lattice) is not None
         open_ended = np.array([[unsafe and not event] for event in self.inequality.events])
-        return Estimate(found.terms, errors, open_ended)
+        return Estimate(terms, errors, open_ended)
+
+    def _rarity(self, found: LatticeSolution) -> Array:
+        """Minus the log of each probability, and 0 for a mean."""
+        events = np.array(self.inequality.events)[:, None]
+        return np.asarray(-np.log(np.clip(found.sizes, TINY, 1)) * events)
 
     def limit(
         self, point: Point, law: Law, plans: Sequence[LatticePlan]
@@ -309,8 +327,7 @@ class LatticeBellman(Backend):
             errors = np.abs(change) * np.abs(factor - 1) / 2
         elif extrapolate:
             terms, errors = terms + change / 3, np.abs(change) / 6
-        rarity = -np.log(np.clip(second.sizes, TINY, 1)) * np.array(self.inequality.events)[:, None]
-        floor = NOISE_FLOOR * (1 + self.jumps + STEEPENING * rarity)
+        floor = NOISE_FLOOR * (1 + self.jumps + STEEPENING * self._rarity(second))
         errors += floor * second.sizes + self.bias(point, law, plans[1], second)
         underflow = TINY if self.inequality.bounds_a_probability else 0.0
         return terms, errors + underflow, second
@@ -382,7 +399,7 @@ class LatticeBellman(Backend):
         try:
             if plan is None:
                 raise BudgetExceededError
-            plan = replace(plan, excess=min(excess, 1.0) if excess > WORTH_A_TEST else 0.0)
+            plan = replace(plan, excess=min(plan.excess or excess, 1.0) * (excess > WORTH_A_TEST))
             drawn = by_draws(self, point, exact, plan, apparent_violation=True, insist=True)
         except BudgetExceededError:
             reason += "on paths too long to simulate; try a smaller n, or more effort"

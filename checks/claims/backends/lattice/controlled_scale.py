@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from martingauge.checks.claims.backends.lattice.bellman import (
     WORTH_A_TEST,
     LatticeBellman,
     LatticePlan,
+    LatticeSolution,
     exceeded,
     fits_a_lattice,
     spread_of,
@@ -41,6 +42,7 @@ from martingauge.theory.solvers.rule import Lattice, Rule
 APPROACH_STEPS = 5_000  # enough for ever smaller steps to come near a boundary with no overshoot
 LOG_RANGE = 300.0  # of V, on each side of the claim's own sizes: their ratio still fits floats
 WIDE = 80.0  # a window that is longer in log V takes longer steps, so that its levels stay few
+ADAPTING = 4  # steps of set sizes that gain at least as much in a mean as one that adapts its size
 UNSETTLED = "the worst case still moves as the scales are refined, or spread wider; try a smaller n"
 
 
@@ -125,16 +127,32 @@ class ControlledScaleGrid(LatticeBellman):
         return np.asarray(self.integrands(values, np.ones(len(self.inequality.terms)))[0] + 0 * m)
 
     def _window(self, point: Point, law: Law) -> tuple[float, float]:
-        """The core and, for a bound on a probability, each V at which steps may find the event."""
+        """The core, and each V at which a fresh start may pay as much as it does there.
+
+        For a bound on a probability that is where the event is within reach. Otherwise it is as far
+        as the integrands neither die down nor grow, as in a self-normalised sum.
+        """
         low, high = self.core(point, law)
-        if not self.crossing:
-            return low, high
-        v = np.exp(np.linspace(math.log(low) - LOG_RANGE, math.log(high) + LOG_RANGE, 200))[:, None]
-        z, masses = quadrature(law, 101, self.faintest(point))
-        chances = self.event(point, law, z * np.sqrt(v), v) @ masses
-        # The whole range holds some thousands of nearly independent tries.
-        found = v[chances * min(point[HORIZON], 10 * LOG_RANGE) > self.level(point) / 10]
-        return float(found.min(initial=low)), float(found.max(initial=high))
+        logs = np.linspace(math.log(low) - LOG_RANGE, math.log(high) + LOG_RANGE, 200)
+        v, (z, masses) = np.exp(logs)[:, None], quadrature(law, 101, self.faintest(point))
+        z, masses = np.append(z, -z), np.append(masses, masses) / 2  # a scale may have either sign
+        values = {**point, **self.statistics(point, law, z * np.sqrt(v), v)}
+        paid = [x + 0 * z * v for x in self.integrands(values, np.ones(len(self.inequality.terms)))]
+        if self.crossing:  # the whole range holds some thousands of nearly independent tries
+            pays = paid[0] @ masses * min(point[HORIZON], 10 * LOG_RANGE) > self.level(point) / 10
+        else:
+            spreads = sum(abs(x - (x @ masses)[:, None]) @ masses for x in map(np.asarray, paid))
+            nearest = np.interp(np.clip(logs, math.log(low), math.log(high)), logs, spreads)
+            pays = np.zeros(len(logs), dtype=bool)
+            pays[[0, -1]] = ((spreads > nearest / 30) & (spreads < 30 * nearest))[[0, -1]]
+        return float(v[pays].min(initial=low)), float(v[pays].max(initial=high))
+
+    def solved(self, point: Point, law: Law, plan: LatticePlan, samples: int) -> LatticeSolution:
+        """A non-random sequence cannot pick its signs on the way, so each sign is tried."""
+        found = [super().solved(point, law, plan, samples)]
+        if not self.scale.predictable and not self.law_policy.symmetric:
+            found.append(super().solved(point, law, replace(plan, moves=(-1,)), samples))
+        return max(found, key=lambda x: np.subtract(*self.inequality.sides(point, x.terms))[0])
 
     def plan(
         self, point: Point, law: Law, unit: float, end: float, step: float, spacing: float = 0.11
@@ -193,7 +211,7 @@ class ControlledScaleGrid(LatticeBellman):
         found = np.array([self._tightness(point, law, size, end) for size in sizes[sizes < end]])
         loss = (3e-3 if self.jumps else 3e-4) * abs(found.max())
         unit = float(sizes[np.flatnonzero(found >= found.max() - loss)[-1]])
-        if not self.crossing or self.plan(point, law, unit, end, 0.04).step:
+        if self.plan(point, law, unit, end, 0.04).step:
             return unit, end
 
         def shortfall(logs: Array) -> float:
@@ -219,18 +237,29 @@ class ControlledScaleGrid(LatticeBellman):
         ), second
 
     def unsettled(self, point: Point, law: Law, slack: float) -> str:
-        """Double a window that is as wide as floats allow, and see how much that adds."""
+        """See how much is gained by a wider window, and by steps that adapt their sizes."""
         (low, high), (unit, end) = self.core(point, law), self._window(point, law)
-        if math.log(end / high) < 0.9 * LOG_RANGE and math.log(low / unit) < 0.9 * LOG_RANGE:
+
+        def gaps(plans: Iterable[LatticePlan]) -> tuple[Array, Array]:
+            """The bounded side less its bound, and the tightness, under each plan."""
+            terms = np.concatenate([self.solved(point, law, x, 3).terms for x in plans], axis=1)
+            bounded, bound = self.inequality.sides(point, terms)
+            return bounded - bound, self.inequality.tightness(bounded, bound)
+
+        steps = self.most_steps(point)
+        if self.scale.predictable and steps < APPROACH_STEPS and not (law.atoms or self.crossing):
+            more = {**point, HORIZON: ADAPTING * steps}
+            found, _ = gaps(self.plan(x, law, *self._narrowed(x, law), 0.04) for x in (point, more))
+            if found[1] - found[0] >= slack:
+                return UNSETTLED
+        if max(math.log(end / high), math.log(low / unit)) < 0.9 * LOG_RANGE:
             return ""
         parts = ((low * (unit / low) ** x, high * (end / high) ** x) for x in (0.25, 0.5, 1))
-        plans = (self.plan(point, law, *part, 0.3) for part in parts)
-        terms = np.concatenate([self.solved(point, law, plan, 3).terms for plan in plans], axis=1)
-        bounded, bound = self.inequality.sides(point, terms)
+        found, tightness = gaps(self.plan(point, law, *part, 0.3) for part in parts)
         # Steps that multiply V by 1,000 need so many more doublings of the window.
-        further = max(math.log2(7 * self.most_steps(point) / (2 * LOG_RANGE)), 0)
-        moved = bounded[-1] - bounded[-2] >= SETTLED * slack
-        return UNSETTLED if moved or climbing(bounded / bound, 0.01, further) else ""
+        further = max(math.log2(7 * steps / (2 * LOG_RANGE)), 0)
+        moved = found[-1] - found[-2] >= SETTLED * slack
+        return UNSETTLED if moved or climbing(tightness, 0.01, further) else ""
 
     def by_role(self, point: Point, law: Law, m: Array, v: Array) -> Batch:
         return {
@@ -247,9 +276,11 @@ class ControlledScaleGrid(LatticeBellman):
     def realisations(
         self, point: Point, law: Law, rules: Sequence[tuple[Rule, float]], excess: float
     ) -> Iterator[tuple[SamplingPlan, str]]:
+        # An approach in small steps gains nothing from a law's skew or its heavy tails.
+        enough = 0.6 if law.family.sigma or law.atoms else 0.25
         for rule, share in rules:
-            if share > 0.6:
-                yield self._table(law, rule), _strides(rule)
+            if share > enough:
+                yield replace(self._table(law, rule), excess=min(share, 1) * excess), _strides(rule)
         event, rule = self.inequality.adverse_event, rules[-1][0]
         if event and self._may_approach(point):
             yield self._approach(point, law, rule.lattice, event, excess)
@@ -303,7 +334,7 @@ class ControlledScaleGrid(LatticeBellman):
             scale=found.policy.scale if drawn else "ever smaller steps",
             stop=found.policy.stop
             if self.task.stop
-            else "T = n, with scales of 0 once the rule stops",
+            else "T = n, with scales of 0, or next to 0, once the rule stops",
             claim_keys={key: x for key, x in found.policy.claim_keys.items() if key == "noise"},
         )
         return super().described(replace(found, policy=text), rule, drawn)

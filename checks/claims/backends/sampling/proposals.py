@@ -21,6 +21,7 @@ from martingauge.checks.claims.backends.sampling.plan import (
 from martingauge.sim.jumps import LARGEST, LARGEST_AT, Jumps
 from martingauge.sim.simulation import DRAW_COUNT, DRAW_SUM, LOG_WEIGHT
 from martingauge.theory.language.floats import Array
+from martingauge.theory.laws import Law
 
 COMMON = 0.02  # a probability this large needs no tilt
 FITS = 3  # trial runs for the jump's laws; the first may have only a few hits
@@ -72,6 +73,27 @@ def tuned(
     return replace(trial, process=replace(task.process, tilt=tilts))
 
 
+def with_jumps(
+    backend: Backend, task: SamplingTask, law: Law, size: float, depth: float
+) -> SamplingTask:
+    """The task with one jump on most paths, fitted to its one integrand in runs of this `size`."""
+
+    def jumping(seen: tuple[Array, Array, Array] | None) -> SamplingTask:
+        jumps = Jumps.fitted(law, task.n, max(math.exp(-depth) / task.n, 1e-280), seen)
+        return replace(task, process=replace(task.process, tilt=0.0, jumps=jumps), tilted=True)
+
+    found = jumping(None)
+    for turn in range(1, FITS + 1):
+        ends, (earned,) = _trial(backend, found, size, turn, LARGEST, LARGEST_AT)
+        found = jumping((ends[LARGEST_AT], ends[LARGEST], earned))
+    return found
+
+
+def earnings(backend: Backend, task: SamplingTask, size: float) -> Array:
+    """The weighted values of a task's one integrand, on trial paths that nothing was fitted to."""
+    return np.asarray(_trial(backend, task, size, FITS + 1)[1][0])
+
+
 def most_telling(
     backend: Backend,
     task: SamplingTask,
@@ -88,7 +110,7 @@ def most_telling(
 
     def foreseen(each: SamplingTask) -> tuple[float, float]:
         """A cautious guess at the lower limit from `most` paths, and the paths needed."""
-        (earned,) = _trial(backend, each, size, FITS + 1)[1]
+        earned = earnings(backend, each, size)
         if not (mean := float(earned.mean())):
             return -math.inf, math.inf
         spread = float((earned / mean).std())
@@ -100,12 +122,6 @@ def most_telling(
     is_plenty = needed < most / 4 and low > limit
     if is_plenty or law is None or law.atoms or law.family.lattice or plan.stride:
         return task, needed
-    seen = None
-    for turn in range(1, FITS + 2):
-        jumps = Jumps.fitted(law, plan.n, max(math.exp(-depth) / plan.n, 1e-280), seen)
-        jumping = replace(task, process=replace(task.process, tilt=0.0, jumps=jumps), tilted=True)
-        if turn <= FITS:
-            ends, (earned,) = _trial(backend, jumping, size, turn, LARGEST, LARGEST_AT)
-            seen = ends[LARGEST_AT], ends[LARGEST], earned
+    jumping = with_jumps(backend, task, law, size, depth)
     other_low, other_needed = foreseen(jumping)
     return (jumping, other_needed) if other_low > low else (task, needed)
