@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,6 +43,8 @@ OTHER_VALUES = 12  # of the other parameters, through which lines run before the
 IN_A_ROW = 32  # successive horizons that show how much their peaks vary
 #: Between rungs that are both under this tightness, a violation would need twice either's peak.
 FAR_FROM_TIGHT = 0.5
+#: If jumps add this much to the tightness that sampling found, they are worth it at every rung.
+UNSEEN = 0.01
 #: What is left out is in doubt if it may reach this tightness. A tight claim reaches 1 itself.
 IN_DOUBT = 1.001
 
@@ -135,10 +136,12 @@ class Sweep:
         rungs, peaks = sorted(decided.intersection(ladder)), dict[int, float]()
         if self.backend.longer_is_worse:
             rungs = sorted({*rungs[:1], _tightest(self.search).n})
-        end = self.search.spent + 2 * budget
+        end, pays = self.search.spent + 2 * budget, False
         for n in rungs:
-            if listed or self.search.spent < end:
+            before, seen = self.search.spent, self._seen_at(n)
+            if listed or before < end or (pays and before < end + self.spare):
                 peaks[n] = self._settled(t, {HORIZON: n}, budget / len(rungs))
+                pays |= peaks[n] > FAR_FROM_TIGHT and peaks[n] > seen + UNSEEN
                 yield
         row: list[float] = []
         for low, high in () if listed or self.backend.longer_is_worse else pairwise(list(peaks)):
@@ -195,12 +198,19 @@ class Sweep:
 
     def line(self, t: Array, pins: Point, budget: float) -> Line:
         """Evaluate the claim beside the jumps on one line: all, or a sample and then the best."""
-        with suppress(BudgetExceededError):
+        try:
             places, line = self._grid(t, pins)
             if len(places) > 1:
                 grid = line[self.name]
                 return self._through(line, partial(self._tightness, t, pins, grid, places), budget)
+        except BudgetExceededError:
+            if pins and self._seen_at(int(pins[HORIZON])) > FAR_FROM_TIGHT:
+                return Line(ceiling=np.inf)
         return Line()
+
+    def _seen_at(self, n: int) -> float:
+        best = self.search.incumbents.best.get((TIGHTNESS, n))
+        return best.scores[TIGHTNESS] if best else -np.inf
 
     def _through(self, line: Batch, tightness: Callable[[Array], Array], budget: float) -> Line:
         grid, before = line[self.name], self.search.spent
