@@ -78,6 +78,18 @@ def test_a_narrow_spike_is_found_where_the_parameter_moves_a_whole_graph():
     assert verdict.tightness == pytest.approx(p**5 / 0.001, rel=1e-3)
 
 
+@pytest.mark.slow
+def test_it_is_found_for_a_running_maximum():
+    n, p = 45, np.linspace(0.2, 0.8, 20_001)
+    mass = np.ones((1, len(p)))
+    for t in range(1, n + 1):
+        mass = np.r_[mass * (1 - p), 0 * mass[:1]] + np.r_[0 * mass[:1], mass * p]
+        mass *= abs(np.arange(t + 1)[:, None] - t * p) <= 2.2 * np.sqrt(n * p * (1 - p))
+    claim = f"P(Mabs > 2.2*sqrt(n*p*(1 - p))) <= {0.995 * (1 - mass.sum(axis=0).min())}"
+    params = {"n": n, "p": "[0.2, 0.8]"}
+    assert mg.check(mg.Claim(claim, noise="bernoulli(p)", params=params)).status == "refuted"
+
+
 def test_a_claim_is_not_supported_if_jumps_that_may_matter_are_left_out(monkeypatch):
     monkeypatch.setattr(jumps, "FIRST_PASS", 1e-5)
     monkeypatch.setattr(jumps, "FOLLOW_UP", 0)

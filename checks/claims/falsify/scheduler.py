@@ -225,6 +225,9 @@ class Scheduler:
             and search.task.policy.families == task.policy.families
             and search.backend.error_source is not ErrorSource.SAMPLING
         ]
+        if task.formulation is Formulation.PEAK and {*task.law_parameters} & {*self.space.names}:
+            # Its far smaller graph is needed to go through the jumps along a law's parameter.
+            alike = [search for search in alike if search.task.formulation is Formulation.PEAK]
         main = [search for search in alike if search.task.policy.priority]
         if task.policy.optimises_choices or task.policy.picks_laws:
             return 1
