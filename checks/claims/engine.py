@@ -124,14 +124,14 @@ def _decide_random(
 ) -> Verdict:
     """The verdict on a claim with P or E. A proof is sought first, as it is the cheaper."""
     statement, steps = claim.statement, TUNINGS[context.effort].proof_steps
-    is_long = search and finite.is_long(space)
     # A certificate says more than a computation where n has a range, or the author gave one.
-    is_first = is_long and bool(space.horizons.listed) and claim.certificate is None
+    is_first = search and claim.certificate is None and finite.has_long_list(statement)
     computed = compute_cases(statement, steps) if is_first else Computation()
     attempt = Attempt() if computed.outcome else certify(statement, claim.certificate, search)
     if ahead and attempt.theorem is None:
         ahead.cancel()
-    if is_long and not is_first and attempt.theorem is None:
+    is_next = search and not is_first and attempt.theorem is None
+    if is_next and space.horizons.most > finite.SHORT_HORIZON:
         computed = compute_cases(statement, steps)
     if attempt.theorem is not None:
         slack = ahead and ahead.result()

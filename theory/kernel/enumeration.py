@@ -142,11 +142,11 @@ def _points(statement: Statement) -> tuple[list[ExactPoint], int]:
     domain, processes = statement.domain, statement.processes
     if statement.functions or not processes or not all(map(_is_given, processes)):
         return [], 0
-    ranges = (node for parameter in domain.parameters for node in parameter.formulas)
-    only_a_horizon = HORIZON not in names(*statement.formulas, *ranges)
     horizon, times = next((x for x in domain.parameters if x.name == HORIZON), None), 1
     if horizon and horizon.integer and horizon.interval and not names(*horizon.formulas):
         least, most = map(reduced, horizon.formulas)
+        ranges = (node for parameter in domain.parameters for node in parameter.formulas)
+        only_a_horizon = HORIZON not in names(*statement.formulas, *ranges)
         is_free = only_a_horizon and all(process.stop == ANY_TIME for process in processes)
         if is_free and _is_horizon(least) and _is_horizon(most):
             assert isinstance(least, Number) and isinstance(most, Number)
@@ -172,7 +172,8 @@ def _by_recursion(
     """The cases that it reaches, by their places. Each is computed again until it is decided."""
     found: dict[int, ComputedCase] = {}
     for draw in process.draws:
-        if isinstance(draw.laws, Law) and names(*draw.formulas) <= process.free_names:
+        read = names(*draw.formulas)  # a law with no parameter was validated when it was read
+        if isinstance(draw.laws, Law) and read and read <= process.free_names:
             for law in dict.fromkeys(draw.laws.substituted(point) for point in points):
                 law.validate()
     with suppress(UndecidedError):
@@ -224,7 +225,9 @@ def _worst_case_conditions(statement: Statement) -> Iterator[tuple[list[Node], N
 def _is_given(process: Process) -> bool:
     """Whether every line is known, each draw has one discrete law, and no choice is left."""
     laws = (draw.laws for draw in process.draws)
-    discrete = all(isinstance(law, Law) and (law.atoms or law.family.lattice) for law in laws)
+    discrete = all(
+        isinstance(law, Law) and (law.family.lattice or not law.family.density) for law in laws
+    )
     chosen = all(len(choice.options) == 1 for choice in process.choices)
     return type(process) is Process and discrete and chosen
 

@@ -18,21 +18,30 @@ from martingauge.checks.claims.results import (
     SearchSummary,
     StoppingStates,
 )
-from martingauge.checks.claims.space import SearchSpace
 from martingauge.checks.claims.task import Task
 from martingauge.checks.guarantees import TAIL
 from martingauge.theory.kernel.enumeration import ComputedCase
 from martingauge.theory.language import exact as ex
+from martingauge.theory.language import names
 from martingauge.theory.language.domain import values_at
 from martingauge.theory.laws import Law
-from martingauge.theory.process import ANY_TIME
+from martingauge.theory.process import ANY_TIME, HORIZON
+from martingauge.theory.statement import Statement
 
 #: Up to this horizon the search describes a case better, since it can list its outcomes.
 SHORT_HORIZON = 40
 
 
-def is_long(space: SearchSpace) -> bool:
-    return space.horizons.most > SHORT_HORIZON
+def has_long_list(statement: Statement) -> bool:
+    """Whether the horizons are listed, and one of them is not short."""
+    if statement.functions:  # which the kernel does not evaluate
+        return False
+    listed = (
+        x for axis in statement.domain.parameters if axis.name == HORIZON for x in axis.values
+    )
+    return any(
+        ex.to_float(ex.EXACT.evaluate(n, {})) > SHORT_HORIZON for n in listed if not names(n)
+    )
 
 
 def summary_of_cases(inequality: Inequality, cases: Sequence[ComputedCase]) -> SearchSummary | None:

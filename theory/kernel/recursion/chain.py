@@ -43,6 +43,21 @@ RAREST_ATOM, MOST_ATOMS = 1e-25, 1000
 NOWHERE = -1  # the target of an edge that is not followed
 
 
+def _on_rationals(op: str, quick: Callable[..., ex.Exact]) -> Callable[..., ex.Exact]:
+    general = ex.EXACT.operations[op]
+    return lambda a, b: quick(a, b) if type(a) is fmpq and type(b) is fmpq else general(a, b)
+
+
+#: Exact arithmetic, with a short way for what the phases mostly need.
+QUICK = ex.EXACT.extended(
+    {
+        "max": _on_rationals("max", max),
+        "min": _on_rationals("min", min),
+        ">=": _on_rationals(">=", lambda a, b: ex.YES if a >= b else ex.NO),
+    }
+)
+
+
 class Chain:
     """The chain of some dynamics at given `values` of their parameters, up to a horizon.
 
@@ -57,7 +72,9 @@ class Chain:
     ) -> None:
         law, self.horizon = dynamics.draw.laws, horizon
         assert isinstance(law, Law)
-        self.constants = {**values, dynamics.draw.variance: ex.EXACT.evaluate(law.variance, values)}
+        self.constants = dict(values)
+        if dynamics.draw.variance in names(*dynamics.updates.values(), *dynamics.choices):
+            self.constants[dynamics.draw.variance] = ex.EXACT.evaluate(law.variance, values)
         self.dynamics, self.formulas = dynamics.with_drawdowns(formulas, self.constants)
         self.atoms, self.chances = _atoms(law, values)
         self._split()
@@ -96,12 +113,12 @@ class Chain:
         parts = [*(dynamics.updates[x] for x in own), *(step for _, step in self._levels.values())]
         nodes, draw = [*parts, *dynamics.choices], dynamics.draw.name
         steps = [
-            [ex.EXACT.function(x, {**self.constants, draw: z}) for x in nodes] for z in self.atoms
+            [QUICK.function(x, {**self.constants, draw: z}) for x in nodes] for z in self.atoms
         ]
         # A phase may be left unexplored only if nothing can be undefined beyond it.
         total = all(map(dynamics.is_total, nodes))
         prunes = total and names(stop) <= {*own, *self.constants}
-        stops = ex.EXACT.function(stop if prunes else ZERO, self.constants)
+        stops = QUICK.function(stop if prunes else ZERO, self.constants)
         start = [ex.EXACT.evaluate(dynamics.starts[x], self.constants) for x in own]
         self.phases, depths, numbers = [dict(zip(own, start, strict=True))], [0], {_key(start): 0}
         targets: list[list[int]] = []
@@ -256,8 +273,7 @@ def _key(values: Vector) -> Hashable:
 
 def _atoms(law: Law, values: Values) -> tuple[list[ex.Exact], list[ex.Exact]]:
     """The atoms that have mass, and their probabilities. One more probability is that of a tail."""
-    if law.atoms:
-        pairs = [[ex.EXACT.evaluate(part, values) for part in atom] for atom in law.atoms]
+    if pairs := [[ex.EXACT.evaluate(part, values) for part in atom] for atom in law.atoms]:
         pairs = [pair for pair in pairs if not ex.surely_not(pair[1])]
         atoms, chances = [z for z, _ in pairs], [p for _, p in pairs]
     elif law.family.lattice:
@@ -275,7 +291,10 @@ def _atoms(law: Law, values: Values) -> tuple[list[ex.Exact], list[ex.Exact]]:
     else:
         raise UndecidedError
     positive = all(ex.surely(ex.less(ex.NO, chance)) for chance in chances)
-    if not positive or not all(map(ex.is_defined, atoms)):
+    is_law = positive and not ex.surely_not(
+        ex.EXACT.operations["=="](reduce(ex.add, chances, ex.NO), ex.YES)
+    )
+    if not is_law or not all(map(ex.is_defined, atoms)):
         raise UndecidedError
     return atoms, chances
 
