@@ -1,7 +1,7 @@
 """`check` and `verify` as whole commands, in turns with an older commit of this repository.
 
 That commit's source is taken from git, and runs on the libraries that are installed here. Each
-command is a fresh process with its version's kernels and bytecode already on disk. It takes about
+command is a fresh process with its version's bytecode and main kernels on disk. It takes about
 seven minutes. Memory is the sum over a command's processes, which only Linux is asked for.
 """
 
@@ -12,7 +12,8 @@ import sys
 import tarfile
 import tempfile
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,11 +56,16 @@ def measure() -> Iterator[Figure]:
         yield from _verify(old, new)
 
 
+def _warm_up(versions: Sequence[Version], *arguments: str | Path) -> None:
+    """Have each version compile the kernels of a command. This is not timed, so all run at once."""
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda version: version.cost(*arguments), versions))
+
+
 def _check(old: Version, new: Version) -> Iterator[Figure]:
     """On the claims that the older commit has, which both versions can read."""
     paths = sorted(old.folder.glob("martingauge/checks/catalogue/*.toml"))
-    for version in (old, new):
-        version.cost("check", *(path for path in paths if path.stem in WARM_UP))
+    _warm_up((old, new), "check", *(path for path in paths if path.stem in WARM_UP))
     paths += sorted(old.folder.glob("source/tests/claims/files/*.toml"))
     costs = {path: (old.cost("check", path), new.cost("check", path)) for path in paths}
     for kind, is_false, target in (("true", False, 4), ("false", True, 1)):
@@ -76,8 +82,7 @@ def _check(old: Version, new: Version) -> Iterator[Figure]:
 
 
 def _verify(old: Version, new: Version) -> Iterator[Figure]:
-    for version in (old, new):
-        version.cost("verify")  # which compiles its kernels
+    _warm_up((old, new), "verify")
     before, after = old.cost("verify"), new.cost("verify")
     peer = f"{before.seconds:.1f} s to {after.seconds:.1f} s"
     yield Figure("verify, warm: speed-up", before.seconds / after.seconds, "×", None, 1.5, peer)

@@ -92,9 +92,11 @@ def _started() -> subprocess.Popen[bytes]:
     """An interpreter that imports what this one would. What it prints is dropped."""
     if getattr(sys, "frozen", False):
         raise OSError("a bundled program has no interpreter to start")
+    # With a heap for each thread, glibc would keep tens of megabytes that the jobs have freed.
+    settings = {"PYTHONPATH": os.pathsep.join(sys.path), "MALLOC_ARENA_MAX": "1"}
     return subprocess.Popen(
         [sys.executable, "-P", "-c", PROGRAM],
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        env=os.environ | settings,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

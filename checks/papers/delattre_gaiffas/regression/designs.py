@@ -83,14 +83,20 @@ DESIGNS = {
     "null-recurrent": BASE.at(keep=1),
     "transient": BASE.at(keep=1, drift=0.1, first=-2),
 }
+STEPS_AT_ONCE = 100_000  # of paths that are drawn and summed together, within the cache
 
 
 def draw_windows(process: Simulator, n: int, rng: np.random.Generator, size: int) -> Windows:
     """Paths of `BASE`, at any parameters, of at most n steps."""
-    path = process.paths(rng, size, n, ["T", "before", "sigma", "innovation", "bias"])
-    weight = (path["T"] == np.arange(1, n + 1)) / path["sigma"] ** 2
-    noise = path["sigma"] * path["innovation"]
-    return Windows.from_rows(path["before"], weight, noise, path["bias"])
+    block, parts = max(STEPS_AT_ONCE // n, 1), []
+    for done in range(0, size, block):
+        count = min(block, size - done)
+        path = process.paths(rng, count, n, ["T", "before", "sigma", "innovation", "bias"])
+        weight = (path["T"] == np.arange(1, n + 1)) / path["sigma"] ** 2
+        noise = path["sigma"] * path["innovation"]
+        found = Windows.from_rows(path["before"], weight, noise, path["bias"])
+        parts.append((found.L, found.M, found.bias_sum))
+    return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 RINGS = Simulator.of(
