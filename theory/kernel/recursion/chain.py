@@ -173,7 +173,9 @@ class Chain:
         for variable, weight in zip((TIME, *self.coordinates), weights, strict=False):
             factor = Name(f"weight of {variable} in {name}")
             self.constants[factor.name] = whole = ex.multiply(weight, fmpq(divisor))
-            term = Name(variable) if ex.surely(whole) else Apply("*", (factor, Name(variable)))
+            term: Node = Apply("*", (factor, Name(variable)))
+            if type(whole) is fmpq and abs(whole) == 1:
+                term = Name(variable) if whole == 1 else Apply("neg", (Name(variable),))
             total = total if ex.surely_not(whole) else plus(total, term)
         total = total if divisor == 1 else Apply("/", (total, Number(Fraction(divisor))))
         return plus(start, total if unit == ONE else Apply("*", (unit, total)))
