@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import islice
 
 import numpy as np
 
@@ -31,13 +28,7 @@ from martingauge.checks.claims.backends.dinkelbach import (
     violates,
     worst_weights,
 )
-from martingauge.checks.claims.backends.outcomes import (
-    MOST_ROWS,
-    exact_evaluator,
-    outcome_list,
-    values_along,
-)
-from martingauge.checks.claims.backends.policy_text import WORST_STOP
+from martingauge.checks.claims.backends.outcomes import evaluated
 from martingauge.checks.claims.evaluators import Batch, Point
 from martingauge.checks.claims.inequality import HUGE
 from martingauge.checks.claims.policies.choices import allows_every_size
@@ -45,8 +36,7 @@ from martingauge.checks.claims.resources import BudgetExceededError
 from martingauge.checks.claims.results import CaseResult, Detail, StoppingStates
 from martingauge.checks.claims.task import Formulation, Task
 from martingauge.checks.claims.tuning import Tuning
-from martingauge.theory.kernel.counterexample import Path, PolicyTable
-from martingauge.theory.kernel.transitions import UndecidedError
+from martingauge.theory.kernel.counterexample import PolicyTable
 from martingauge.theory.language import Name, Node
 from martingauge.theory.language.domain import ExactPoint
 from martingauge.theory.language.floats import Array
@@ -68,10 +58,8 @@ SIDE_HORIZON = 200
 EDGES_IF_ASKED = 5_000_000  # of a graph at a horizon that the claim names, or on two atoms
 HELD_AT_ONCE = 3_000_000  # values of the integrands, for all states and some points
 IN_CACHE = 15_000  # such values that are computed in one go, so that they stay in the CPU's cache
-#: States that the kernel may go through: for an apparent violation, and for a mere second look.
-EXACT_STATES, SECOND_LOOK_STATES = 400_000, 6_000
+SECOND_LOOK_STATES = 6_000  # that the kernel may go through for a case that seems to hold
 PRUNED_FROM = 20_000  # states; in a larger graph the kernel skips those of negligible probability
-LISTED_STEPS = 40  # the longest path that is written out for a reader
 HULL_ROUNDS = 3  # towards the worst mixture of policies; each about halves what is left to gain
 BETWEEN_WORK = 3e4  # of one estimate, after which it seeks single policies at no further point
 GRAPHS_ALONG = np.array([0.51, 0.2, 0.35, 0.65, 0.8])  # shares of a line, off any symmetry
@@ -369,30 +357,9 @@ class BackwardInduction(Backend):
         negligible = 0.0
         if all(self.inequality.events) and graph.size > PRUNED_FROM:
             negligible = 1e-6 * self.estimate_at(point).terms.min() / graph.size
-        try:
-            table = PolicyTable(task.policy.options, laws, numbers, policy.moves, policy.children)
-            evaluator = exact_evaluator(task, table, exact)
-            terms = evaluator.terms(negligible, EXACT_STATES / task.bulk)
-            paths = (
-                list(islice(evaluator.paths(), MOST_ROWS + 1))
-                if len(policy.moves) <= LISTED_STEPS
-                else []
-            )
-        except UndecidedError:
-            raise BudgetExceededError from None
-        used = [laws[place] for place in sorted(evaluator.used)]
-        if not 0 < len(paths) <= MOST_ROWS:
-            return self.result(exact, terms, used, partial(self._stops, graph, policy, point))
-        found = self.result(exact, terms, used, lambda: [outcome_list(task, evaluator, paths)])
-        text = found.policy
-        if task.draw and task.policy.picks_choices and len(task.source.choices) == 1:
-            text = replace(
-                text, scale=_choices_text(paths, task.source.choices[0].name, task.draw.name)
-            )
-        if task.draw and text.stop == WORST_STOP:
-            ends = (f"ζ = {_listed(values_along(path, task.draw.name))}" for path in paths)
-            text = replace(text, stop=f"after {'; '.join(ends)}")
-        return replace(found, policy=text)
+        table = PolicyTable(task.policy.options, laws, numbers, policy.moves, policy.children)
+        stops = partial(self._stops, graph, policy, point)
+        return evaluated(self, exact, table, stops, negligible)
 
     def _stops(self, graph: StateGraph, policy: Automaton, point: Point) -> list[Detail]:
         """Where the policy stops, by time and by the value of the sum."""
@@ -406,22 +373,3 @@ class BackwardInduction(Backend):
         states = states[np.broadcast_to(holds, graph.size)[states]]
         times, values = (graph.statistics[name][states] for name in (STEPS, position.name))
         return [StoppingStates(position.name, times, values)]
-
-
-def _listed(values: Sequence[float]) -> str:
-    return ", ".join(f"{value:.6g}" for value in values)
-
-
-def _choices_text(paths: Sequence[Path], choice: str, draw: str) -> str:
-    """What is chosen after each past, shortest first."""
-    chosen = {
-        tuple(values_along(path, draw)[:t]): value
-        for path in paths
-        for t, value in enumerate(values_along(path, choice))
-    }
-    words = [
-        f"{value:.6g} {f'after ζ = {_listed(past)}' if past else 'at first'}"
-        for past, value in sorted(chosen.items(), key=lambda item: len(item[0]))
-        if value or not past
-    ]
-    return "; ".join([*words, "else 0"] if len(words) < len(chosen) else words)
