@@ -53,7 +53,9 @@ def _before_any_command(
 def main() -> None:
     # SymPy, numba and PyMC make very many objects that live to the end. Searching them for garbage,
     # often at first and again on leaving, would take a quarter of a short command's time.
-    gc.set_threshold(20_000)
+    # So the first search waits for as many objects as most claims ever make.
+    gc.set_threshold(1_000_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(20_000))
     try:
         app(prog_name="martingauge")
     finally:

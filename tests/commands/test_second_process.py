@@ -76,7 +76,7 @@ def test_a_proved_claim_gets_the_same_verdict_with_its_search_beside_its_proof(t
 
 @pytest.mark.slow
 def test_claims_get_the_same_verdicts_in_two_processes(tmp_path):
-    for name in ("azuma", "hoeffding", "kl-chernoff", "wrong-khintchine", "wrong-two-sided"):
+    for name in ("azuma", "cosh", "hoeffding", "ville", "wrong-quadratic-bound"):
         shutil.copy(Path(mg.catalogue.__file__).with_name(f"{name}.toml"), tmp_path)
     shared = mg.check_all(tmp_path, workers=2, second_process=True)
     assert shared.to_json() == mg.check_all(tmp_path, workers=1).to_json()
