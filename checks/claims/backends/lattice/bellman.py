@@ -135,6 +135,8 @@ class LatticeBellman(Backend):
         self.transform, self.scale = self.task.transform, self.task.transform.scale
         (self.law_policy,), self.may_stop = self.task.policy.draws.values(), self.task.may_stop
         self.crossing = inequality.bounds_a_probability and inequality.adverse_event is not None
+        #: Whether a simulation can read the event. A user's own function is not compiled.
+        self.compiles = not operations(*inequality.integrands) & {*inequality.statement.functions}
         self.jumps = bool(operations(*inequality.integrands) & {*COMPARISONS, "floor", "ceil"})
 
     @property

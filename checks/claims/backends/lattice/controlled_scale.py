@@ -282,7 +282,7 @@ class ControlledScaleGrid(LatticeBellman):
             if share > enough:
                 yield replace(self._table(law, rule), excess=min(share, 1) * excess), _strides(rule)
         event, rule = self.inequality.adverse_event, rules[-1][0]
-        if event and self._may_approach(point):
+        if event and self.compiles and self._may_approach(point):
             yield self._approach(point, law, rule.lattice, event, excess)
         yield self._table(law, rule), _strides(rule)
 

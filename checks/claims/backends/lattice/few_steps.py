@@ -50,6 +50,7 @@ LONG_STEPS = (4.0, 8.0, 30.0)
 #: The first grid's steps overshoot, the more so the rarer the event. Where it gives p, finer ones
 #: have given at most (1 + ROUGH)·p^(1 - ROUGH).
 ROUGH = 0.13
+GROSS = 1.3  # so many times the bound on the first grid needs no finer one
 FLOOR = 0.01  # the least relative error
 SCALE_IN_WORDS = "√V times a ratio from the solver's table: small near the event, and else large"
 CAUTION = 1.5  # an error that goes as the spacing is as large as the change from halving that
@@ -151,7 +152,7 @@ class FewStepsGrid(ControlledScaleGrid):
         high = found.high
         if high > (1 + ROUGH) * found.low:
             high = np.clip(super().coarsely(law, point).terms[0, 0], found.low, high)
-        return _between((1 - ROUGH / 2) * found.low, min((1 + ROUGH) * high ** (1 - ROUGH), 1))
+        return _between(*_roughly(found.low, high))
 
     def _compared(self, point: Point, law: Law, grid: int, before: Solved) -> tuple[Solved, Array]:
         """The solution on a grid, and limits for the true value from the change that it made."""
@@ -185,7 +186,8 @@ class FewStepsGrid(ControlledScaleGrid):
             return replace(held, policy=replace(held.policy, scale=SCALE_IN_WORDS))
 
         found = self._solved(point, law, 0)
-        for grid in range(1, len(GRIDS)):
+        low, high = _roughly(found.low, found.high)
+        for grid in range(1, len(GRIDS) if low < GROSS * bound else 1):
             found, (low, high) = self._compared(point, law, grid, found)
             slack = bound * (1 + DETECTABLE_VIOLATION) - found.high
             change = (high - (1 + FLOOR) * found.high) / CAUTION
@@ -214,7 +216,7 @@ class FewStepsGrid(ControlledScaleGrid):
         clear = terms > bound * (1 + WORTH_A_TEST)
         return math.inf if clear or self.unsettled(point, law, slack) else terms + errors
 
-    def _plan(self, point: Point, law: Law, found: Solved) -> SamplingPlan:
+    def _plan(self, point: Point, law: Law, found: Solved) -> SamplingPlan | None:
         """The solution as a table. With more steps than were solved for, one table serves all."""
         n, event, roles = (
             int(point[HORIZON]),
@@ -236,6 +238,8 @@ class FewStepsGrid(ControlledScaleGrid):
         table = GridPolicy(tuple(line.name for line in lines), axes, values, stops)
         # Where the scale cannot be 0, it falls to a billionth of √V once the event holds.
         can_stop = ControlledScaleGrid.offer(self.task, self.resources.tuning) is not None
+        if not can_stop and not self.compiles:
+            return None
         source = (
             "value*sqrt(V1)" if can_stop else "(value*(not (V > 0 and event > 0)) + 1e-9)*sqrt(V1)"
         )
@@ -246,6 +250,11 @@ class FewStepsGrid(ControlledScaleGrid):
         return SamplingPlan(
             laws, scale, stop, n, (event,), table=table, lines=lines, variances=variances
         )
+
+
+def _roughly(low: float, high: float) -> tuple[float, float]:
+    """Limits for the true value, from those on the first grid."""
+    return (1 - ROUGH / 2) * low, min((1 + ROUGH) * high ** (1 - ROUGH), 1)
 
 
 def _between(low: float, high: float) -> Estimate:

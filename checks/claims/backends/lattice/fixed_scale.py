@@ -207,7 +207,7 @@ class FixedScaleGrid(LatticeBellman):
         )
         if in_blocks and not self.may_stop:
             yield replace(plan, stride=number(n), steps=1), ""
-        elif in_blocks and event and n > 8 * CLOSING_IN:
+        elif in_blocks and event and self.compiles and n > 8 * CLOSING_IN:
             scale, roles = self._scale(point), self.transform.statistics
             longest = substitute(
                 formula("sqrt(1 + V/scale**2)/2"), {**roles, "scale": number(scale)}

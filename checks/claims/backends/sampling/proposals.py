@@ -106,7 +106,10 @@ def most_telling(
 
     It is the given task or, if `most` paths are not plenty for that, perhaps one with jumps.
     """
-    size, law = np.clip(1e7 / plan.cost, 500, 20_000), tiltable_law(backend, plan)
+    size, law = (
+        np.clip((1e6 if task.watch else 1e7) / plan.cost, 500, 20_000),
+        tiltable_law(backend, plan),
+    )
 
     def foreseen(each: SamplingTask) -> tuple[float, float]:
         """A cautious guess at the lower limit from `most` paths, and the paths needed."""
