@@ -39,6 +39,12 @@ def poisson_passage(n, x):
     return total
 
 
+def exponential_passage(n, x):
+    """By the hitting time theorem, for the Poisson process whose gaps the draws are."""
+    k = np.arange(1, n + 1)
+    return ((x + 1) / (x + k) * stats.poisson.pmf(k - 1, x + k)).sum()
+
+
 def two_free_steps(z):
     """The largest P(M >= z·√V) in two normal steps. From y > 0, the best is √(z² - y²) away."""
     second = integrate.quad(lambda y: stats.norm.pdf(y) * stats.norm.sf((z**2 - y**2) ** 0.5), 0, z)
@@ -58,6 +64,7 @@ CASES = [
     ("M >= 1000", "student(3)", 5000, None, student_tail(5000, 1000)),
     ("M >= 4600", "normal", 10**6, "any", CROSSINGS["normal"]),
     ("M >= 6500", "laplace", 10**6, "any", CROSSINGS["laplace"]),
+    ("M >= 300", "exponential", 4000, "any", exponential_passage(4000, 300)),
     ("M >= 200", "poisson", 5000, "any", poisson_passage(5000, 200)),
     ("M >= 3*sqrt(T)", "rademacher", 20_000, "any", 0.0418057),  # by exact recursion
 ]
