@@ -90,6 +90,17 @@ def test_growing_steps_are_found(claim, text, noise, given, truth):
     assert truth == math.inf or verdict.left == pytest.approx(truth)
 
 
+@pytest.mark.parametrize("n", [2, 3])
+def test_a_huge_scale_makes_no_false_tie(claim, n):
+    """After a loss, a stake s gives M = s - 1 and V = s² + 1, so M is always a little under √V.
+
+    Only a second gain makes up for it, which has the chance 1/4.
+    """
+    bound = {2: 0.55, 3: 0.7}[n]
+    made = claim(f"P(V > 0 and M >= sqrt(V)) <= {bound}", "rademacher", scale="any", n=n)
+    assert mg.check(made).status != "refuted"
+
+
 def test_one_law_for_all_steps_may_need_a_middle_atom(claim):
     """Four draws of 1 and one of -0.3 land on the threshold. Two atoms give only 0.0116."""
     p = np.linalg.solve(np.vander([-0.5, -0.3, 1], increasing=True).T, [1, 0, 0.385])

@@ -2,7 +2,7 @@
 
 They are multiples of one round step wherever they can be, so that sums of them meet again and land
 on round thresholds. Far from 0 they thin out geometrically, and ever faster towards infinity.
-The resolution is the number of steps in a typical size. All but the coarsest reach 1e99.
+The resolution is the number of steps in a typical size.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from decimal import ROUND_DOWN, Context
 from fractions import Fraction
 from functools import lru_cache
-from itertools import islice
 
 import numpy as np
 from flint import fmpq
@@ -31,6 +30,10 @@ from martingauge.theory.solvers.simplex import MomentProblem
 
 RESOLUTIONS = (1, 2, 4, 8, 20, 40, 80, 200, 400, 1000)
 PRECISE_MASS = 1e-30  # atoms that can bear less are tried only at ever larger intervals
+LEAST_MASS = 1e-250  # of any atom, so that floats hold its weight
+#: Powers of 2 by which a size may exceed the typical ones. A mean can gain from the largest whose
+#: squares fit floats. A probability gains nothing from those in whose sums floats see false ties.
+FARTHEST, FAR_ENOUGH = 330, 30
 TINY_JUMP = 1e-40  # a payoff that jumps after a smaller step jumps at 0
 MARGINS = 10  # of a class's own, by which a law is kept inside it, since a policy has many laws
 THINNINGS = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 64)  # the mass that a listed symmetric law has off 0
@@ -92,21 +95,22 @@ def _step(sizes: list[Fraction], resolution: int) -> Fraction:
     return least / parts / max(fitting)
 
 
-def _octaves(steady: int) -> Iterator[int]:
-    """1, 2, 3, … up to `steady`, and from there half as much again each time."""
+def _octaves(steady: int, last: int) -> Iterator[int]:
+    """1, 2, 3, … up to `steady`, and from there half as much again each time up to `last`."""
     power = 1
-    while power < 330:  # so that squares fit floats
+    while power <= min(max(steady, last), FARTHEST):
         yield power
         power += 1 if power < steady else power // 2
 
 
 def _ray(step: Fraction, scene: Scene, precise: End, end: End, steady: int = 4) -> list[Fraction]:
     """Positive sizes up to `end`: one part in the resolution apart as far as `precise`."""
-    counts, last = [1], min(precise, end) / step
-    fineness = scene.resolution / max(1, math.log10(max(last / scene.resolution, 1)))
-    while counts[-1] < last:
+    counts, most = [1], min(precise, end) / step
+    fineness = scene.resolution / max(1, math.log10(max(most / scene.resolution, 1)))
+    while counts[-1] < most:
         counts.append(counts[-1] + max(1, int(counts[-1] / fineness)))
-    far = islice(_octaves(steady), steady + 1 if scene.resolution == 1 else None)
+    last = FARTHEST if scene.least_mass <= LEAST_MASS else FAR_ENOUGH
+    far = _octaves(steady, 0 if scene.resolution == 1 else last)
     sizes = (step * k for k in (*counts, *(counts[-1] << power for power in far)))
     return [*(x for x in sizes if x < end), *([end] if isinstance(end, Fraction) else [])]
 

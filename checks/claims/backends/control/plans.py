@@ -13,6 +13,7 @@ from martingauge.checks.claims.backends import costs
 from martingauge.checks.claims.backends.base import Backend
 from martingauge.checks.claims.evaluators import Point
 from martingauge.checks.claims.policies.moves import (
+    LEAST_MASS,
     RESOLUTIONS,
     Laws,
     Scales,
@@ -78,7 +79,7 @@ class Planner:
 
     def plans(self, work: float, finest: int = RESOLUTIONS[-1]) -> Iterator[Plan]:
         """Ever finer plans, while their grids fit into this `work` and as much as their steps'."""
-        inequality, n, least = self.backend.inequality, int(self.point[HORIZON]), 1e-250
+        inequality, n, least = self.backend.inequality, int(self.point[HORIZON]), LEAST_MASS
         if all(inequality.events):  # an atom that is far rarer than the bound makes no difference
             least = max(
                 10.0 ** math.floor(math.log10(1e-4 * inequality.level(self.point) / n)), least

@@ -83,10 +83,17 @@ def _differs(value: ex.Exact, floats: float) -> bool:
 def states_drift(
     backend: Backend, task: SamplingTask, plan: SamplingPlan, values: Mapping[str, ex.Exact]
 ) -> bool:
-    """Whether the user's own statistics give another event when whole paths are walked in balls."""
+    """Whether whole paths give another event when they are walked in balls.
+
+    The user's own statistics may lose digits. So may a sum of atoms at scales of very different
+    sizes, in which floats then see a tie that is none.
+    """
     count, algebra = min(REPLAYED_STEPS // plan.n, AUDITED), backend.evaluators.exact
     replayable = has_independent_draws(backend.task.source) and not task.watch and not plan.rule
-    if not replayable or not backend.task.own_statistics or not count:
+    has_ties = (
+        any(law.atoms for law in plan.laws.values()) and not backend.task.has_constant_choices
+    )
+    if not replayable or not (backend.task.own_statistics or has_ties) or not count:
         return False
     rng = backend.resources.rng("replay", backend.resources.tests)
     paths = task.process.paths(rng, count, plan.n, {*backend.task.wanted, *plan.laws})
