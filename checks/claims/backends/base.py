@@ -202,6 +202,11 @@ class Backend(ABC):
         return True
 
     @property
+    def refutes_rigorously(self) -> bool:
+        """Whether `confirm` shows a violation by exact or ball arithmetic, and not by draws."""
+        return not self.costly
+
+    @property
     def longer_is_worse(self) -> bool:
         """Whether a longer horizon only adds policies, so that the longest speaks for all."""
         return self.task.may_stop and all(self.inequality.events) and self.task.n_is_only_a_horizon

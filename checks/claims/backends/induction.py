@@ -28,7 +28,7 @@ from martingauge.checks.claims.backends.dinkelbach import (
     violates,
     worst_weights,
 )
-from martingauge.checks.claims.backends.outcomes import evaluated
+from martingauge.checks.claims.backends.outcomes import SECOND_LOOK_STATES, evaluated
 from martingauge.checks.claims.evaluators import Batch, Point
 from martingauge.checks.claims.inequality import HUGE
 from martingauge.checks.claims.policies.choices import allows_every_size
@@ -58,7 +58,6 @@ SIDE_HORIZON = 200
 EDGES_IF_ASKED = 5_000_000  # of a graph at a horizon that the claim names, or on two atoms
 HELD_AT_ONCE = 3_000_000  # values of the integrands, for all states and some points
 IN_CACHE = 15_000  # such values that are computed in one go, so that they stay in the CPU's cache
-SECOND_LOOK_STATES = 6_000  # that the kernel may go through for a case that seems to hold
 PRUNED_FROM = 20_000  # states; in a larger graph the kernel skips those of negligible probability
 HULL_ROUNDS = 3  # towards the worst mixture of policies; each about halves what is left to gain
 BETWEEN_WORK = 3e4  # of one estimate, after which it seeks single policies at no further point
@@ -76,7 +75,7 @@ class BackwardInduction(Backend):
     def __post_init__(self) -> None:
         super().__post_init__()
         policy = self.task.policy
-        self.has_decisions = self.task.may_stop or policy.picks_choices or policy.picks_laws
+        self.has_decisions = self.task.may_stop or policy.picks_choices
         self._graph_at = lru_cache(maxsize=2)(self._build)
 
     @classmethod

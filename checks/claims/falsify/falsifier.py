@@ -74,8 +74,8 @@ class Falsifier:
     def search(self) -> Iterator[DecidedCase]:
         for round in self.scheduler.rounds():
             for search, is_over in self._progress(round):
-                # A costly backend gets one confirmation, when its search is over.
-                early = not search.backend.costly and self._attempts[search] < ATTEMPTS
+                # Draws spend the error budget, so they get one try, when the search is over.
+                early = search.backend.refutes_rigorously and self._attempts[search] < ATTEMPTS
                 if search.incumbents.apparent_violations and (is_over or early):
                     yield from self._pursue(search)
         self.gaps += (doubt for search in self.searches for doubt in search.incumbents.skipped[:1])

@@ -165,6 +165,10 @@ class OptimalControl(Backend):
         return False
 
     @property
+    def refutes_rigorously(self) -> bool:
+        return self.is_finite
+
+    @property
     def longer_is_worse(self) -> bool:
         """A shorter horizon has finer grids, and the longest may be out of reach."""
         return False
