@@ -141,12 +141,11 @@ class Extent:
 
     `longest` is the largest horizon that held, by the name of each noise. `missed_bound` is the
     largest bound on a probability that was out of reach, and `passed_over` says that other points
-    were. `caveats` are the backends' own.
+    were.
     """
 
     tried: int
     longest: Mapping[str, int]
-    caveats: tuple[str, ...]
     missed_bound: float
     passed_over: bool
 

@@ -9,7 +9,6 @@ a grid, and past the first steps a state has only the vectors of a few given pol
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -69,13 +68,13 @@ class Attainable:
 
     def _of_state(self, t: int, place: int, following: Sequence[Array], most: int) -> Vectors:
         graph, state = self.graph, self.graph.bounds[t] + place
-        children, laws = graph.children[t][place], graph.outcomes.probabilities
-        nowhere = np.zeros((1, laws.shape[1]), dtype=np.intp)
+        children, masses = graph.children[t][place], graph.outcomes.probabilities
+        nowhere = np.zeros((1, len(masses)), dtype=np.intp)
         stop = Vectors(self.payoffs[state, None], np.array([STOP]), nowhere)
         if graph.halted is not None and t and graph.halted[state]:
             return stop
         found = [stop] if self.may_stop and t else []
-        for move, (ends, masses) in enumerate(product(children, laws)):
+        for move, ends in enumerate(children):
             sums = Vectors(np.zeros(stop.terms.shape), np.array([move]), nowhere)
             for outcome in np.flatnonzero(masses):
                 sums, child = self._thinned(sums, most), following[ends[outcome]]
@@ -127,7 +126,7 @@ class Attainable:
                 moves = np.stack([each[t] for each in later], axis=1).ravel()
                 states, own = np.divmod(np.arange(len(moves)), count)
                 picks = own[:, None]
-            ends = children[states, np.maximum(moves, 0) // len(graph.outcomes.probabilities)]
+            ends = children[states, np.maximum(moves, 0)]
             if t + 1 < self.depth:
                 firsts = np.cumsum([0, *(len(each.moves) for each in self.layers[t + 1])])[ends]
             else:

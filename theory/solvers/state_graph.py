@@ -1,7 +1,7 @@
 """The states that a process with finite laws can reach, and backward induction over them.
 
 Paths that lead to the same statistics are merged, so a walk of n steps has about n²/2 states and
-not 2ⁿ. Where there is something to decide (to stop, a choice, a law), the best policy is found
+not 2ⁿ. Where there is something to decide (to stop, or among some options), the best policy is found
 backwards from the horizon. All of this is in floats: the kernel repeats it rigorously.
 """
 
@@ -47,11 +47,10 @@ def distinct(columns: Sequence[Array]) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """The joint outcomes of a step's draws, under each of some laws.
+    """The joint outcomes of a step's draws.
 
-    `values[draw, outcome]` are the values drawn, `variances[draw, outcome]` those of the laws that
-    they came from, and `probabilities[law, outcome]` their probabilities. A single law may
-    have a third axis, over the points for which `optimum` is found.
+    `values[draw, outcome]` are the values drawn, and `variances[draw]` those of their laws. The
+    `probabilities[outcome]` may have a second axis, over the points for which `optimum` is found.
     """
 
     values: Array
@@ -59,32 +58,20 @@ class Outcomes:
     probabilities: Array
 
     @classmethod
-    def of(cls, laws: Sequence[FiniteLaws], by_variance: bool) -> Outcomes:
-        """Laws share an outcome where their values agree and, if `by_variance`, their variances."""
-        rows = [
-            (place, np.prod([p for _, p, _ in atoms]), *(x for z, _, v in atoms for x in (z, v)))
-            for place, law in enumerate(laws)
-            for atoms in product(*(_with_variance(z, p) for z, p in law))
-        ]
-        owner, masses, *columns = np.array(rows).T
-        first, group = distinct(columns if by_variance else columns[::2])
-        table = np.zeros((len(laws), len(first)))
-        np.add.at(table, (owner.astype(int), group), masses)
-        return cls(np.array(columns[::2])[:, first], np.array(columns[1::2])[:, first], table)
+    def of(cls, laws: FiniteLaws) -> Outcomes:
+        ways = np.array([*product(*(np.transpose([z, p])[p > 0] for z, p in laws))])
+        values, masses = ways[:, :, 0].T, ways[:, :, 1].prod(axis=1)
+        first, group = distinct(list(values))
+        variances = np.array([p @ (z - p @ z) ** 2 for z, p in laws])
+        return cls(values[:, first], variances, np.bincount(group, masses))
 
-    def numbers(self, place: int, law: FiniteLaws) -> dict[tuple[int, ...], int]:
-        """For each way to draw an atom of each of a law's draws, the nearest of its outcomes."""
+    def numbers(self, laws: FiniteLaws) -> dict[tuple[int, ...], int]:
+        """For each way to draw an atom of each law, the nearest outcome."""
         found = {}
-        for atoms in product(*(range(len(z)) for z, _ in law)):
-            drawn = np.array([z[index] for (z, _), index in zip(law, atoms, strict=True)])
-            distances = abs(self.values - drawn[:, None]).sum(axis=0)
-            found[atoms] = int(np.where(self.probabilities[place] > 0, distances, np.inf).argmin())
+        for atoms in product(*(range(len(z)) for z, _ in laws)):
+            drawn = np.array([z[index] for (z, _), index in zip(laws, atoms, strict=True)])
+            found[atoms] = int(abs(self.values - drawn[:, None]).sum(axis=0).argmin())
         return found
-
-
-def _with_variance(z: Array, p: Array) -> list[tuple[float, float, float]]:
-    variance = p @ (z - p @ z) ** 2
-    return [(value, mass, variance) for value, mass in zip(z, p, strict=True) if mass > 0]
 
 
 class Automaton(NamedTuple):
@@ -127,7 +114,7 @@ class StateGraph:
         ended = np.zeros(self.size)
         for t, children in enumerate(self.children, 1):
             here = slice(self.bounds[t], self.bounds[t + 1])
-            flows = np.outer(mass, self.outcomes.probabilities[0]).ravel()
+            flows = np.outer(mass, self.outcomes.probabilities).ravel()
             mass = np.bincount(children.ravel(), flows, here.stop - here.start)
             last = t == len(self.children)
             ended[here] = mass * (last or (self.halted is not None and self.halted[here]))
@@ -141,7 +128,7 @@ class StateGraph:
         """Each term's mean under the policy that maximises their weighted sum, at each point.
 
         The arrays are `payoffs[state, term, point]` and `weights[term, point]`. `moves` gets the
-        policy at the first point: for each step and state, STOP or `option * laws + law`.
+        policy at the first point: for each step and state, STOP or an option.
         """
         return np.asarray(self.values(payoffs, weights, may_stop, 0, moves)[0])
 
@@ -159,8 +146,8 @@ class StateGraph:
         values = payoffs[self.bounds[-2] :]
         for t in range(len(self.children) - 1, steps - 1, -1):
             here, children = slice(self.bounds[t], self.bounds[t + 1]), self.children[t]
-            if probabilities.ndim == 3:
-                options = np.einsum("soktp,kp->sotp", values[children], probabilities[0])
+            if probabilities.ndim == 2:
+                options = np.einsum("soktp,kp->sotp", values[children], probabilities)
             else:
                 ahead = values[children].reshape(-1, children.shape[2], values[0].size)
                 options = (probabilities @ ahead).reshape(len(children), -1, *weights.shape)
@@ -209,19 +196,17 @@ class StateGraph:
 
     def automaton(self, moves: list[Array]) -> Automaton:
         """The policy that makes these moves in the states of each layer."""
-        states, laws = [np.arange(len(x)) for x in moves], len(self.outcomes.probabilities)
+        states = [np.arange(len(x)) for x in moves]
         layers = zip(self.children, states, moves, strict=True)
-        return Automaton(
-            moves, [x[i, np.maximum(move, 0) // laws] for x, i, move in layers], states
-        )
+        return Automaton(moves, [x[i, np.maximum(move, 0)] for x, i, move in layers], states)
 
     def stopping_states(self, policy: Automaton) -> list[Array]:
         """For each step, the states that a policy can reach and in which it stops."""
-        reached, found, laws = np.zeros(1, dtype=np.intp), [], self.outcomes.probabilities
+        reached, found = np.zeros(1, dtype=np.intp), []
         for t, (moves, children, states) in enumerate(zip(*policy, strict=True)):
             found.append(self.bounds[t] + np.unique(states[reached[moves[reached] == STOP]]))
             going = reached[moves[reached] != STOP]
-            reached = np.unique(children[going][laws[moves[going] % len(laws)] > 0])
+            reached = np.unique(children[going])
         return found
 
 

@@ -211,11 +211,6 @@ class Backend(ABC):
         """Whether a longer horizon only adds policies, so that the longest speaks for all."""
         return self.task.may_stop and all(self.inequality.events) and self.task.n_is_only_a_horizon
 
-    @property
-    def caveat(self) -> str:
-        """What a reader should know of the cases that this backend tried."""
-        return ""
-
     def beyond_the_horizon(self, point: Point) -> str | None:
         """Why the claim may fail past the largest horizon tried. None if it cannot look there."""
         return None
@@ -245,7 +240,7 @@ class Backend(ABC):
         return [x for x in found if isinstance(x[1], Apply) and names(x[1]) <= process.free_names]
 
     def laws(self, point: ExactPoint) -> list[dict[str, Law]]:
-        """The laws that the policy may pick at this point, which must be a valid one for them."""
+        """The policy's laws, as a list of one or none. The point must be a valid one for them."""
         for laws in self._law_sets(point):
             try:
                 laws.validate()
@@ -261,8 +256,8 @@ class Backend(ABC):
         """The law of a task that has one draw and one law for it, if its class has a member."""
         return next((law for laws in self.laws_near(point) for law in laws.values()), None)
 
-    def atoms_near(self, point: Point) -> list[list[tuple[Array, Array]]]:
-        """For each of those picks, the atoms and the probabilities of its finite laws."""
+    def atoms_near(self, point: Point) -> list[tuple[Array, Array]]:
+        """The atoms and the probabilities of those of the laws that are finite."""
         return self._laws_at(tuple(point[name] for name in self.task.law_parameters))[1]
 
     def atoms_over(self, batch: Batch) -> Array:
@@ -286,13 +281,13 @@ class Backend(ABC):
 
     def _float_laws(
         self, values: tuple[float, ...]
-    ) -> tuple[list[dict[str, Law]], list[list[tuple[Array, Array]]]]:
+    ) -> tuple[list[dict[str, Law]], list[tuple[Array, Array]]]:
         point = exactly(dict(zip(self.task.law_parameters, values, strict=True)))
         if not all(laws.is_plausible() for laws in self._law_sets(point)):
             self.laws(point)  # says exactly what is wrong
         picks = self.task.policy.laws(point)
-        atoms = [[law.atom_arrays() for law in laws.values() if law.atoms] for laws in picks]
-        self.work += costs.atoms(sum(len(z) for laws in atoms for z, _ in laws))
+        atoms = [law.atom_arrays() for laws in picks for law in laws.values() if law.atoms]
+        self.work += costs.atoms(sum(len(z) for z, _ in atoms))
         return picks, atoms
 
     def _law_sets(self, point: ExactPoint) -> list[Law | LawClass]:

@@ -55,9 +55,9 @@ def integrands_on_graph(states: int, points: int, size: int) -> float:
     return 60 + size * (8 + 0.001 * states * points)
 
 
-def backward_pass(horizon: int, edges: int, laws: int, columns: int) -> float:
+def backward_pass(horizon: int, edges: int, columns: int) -> float:
     """`columns` is the number of terms times the number of points."""
-    return 14 * horizon + 0.004 * edges * (1 + laws / 8) * columns
+    return 14 * horizon + 0.0045 * edges * columns
 
 
 def attainable(states: int, sums: int) -> float:

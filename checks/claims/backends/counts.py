@@ -109,7 +109,7 @@ class CountSum(Backend):
             if self._template:
                 (a, q), (b, p) = self.atoms_over(values)
             elif laws := self.atoms_near({name: float(x[0]) for name, x in values.items()}):
-                (a, b), (q, p) = (x[:, None] for x in laws[0][0])
+                (a, b), (q, p) = (x[:, None] for x in laws[0])
             else:
                 return None
             variance = p * q * (b - a) ** 2

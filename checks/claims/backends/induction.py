@@ -100,15 +100,15 @@ class BackwardInduction(Backend):
     def _build(self, values: tuple[tuple[str, float], ...]) -> StateGraph | None:
         task, point = self.task, dict(values)
         laws, n = self.atoms_near(point), int(point[HORIZON])
-        if not laws or not all(np.isfinite(z * p).all() for each in laws for z, p in each):
+        if not laws or not all(np.isfinite(z * p).all() for z, p in laws):
             return None
-        if self._by_count is not None and laws[0][0][1].all():
-            return self._on_two_atoms(point, *laws[0][0])
+        if self._by_count is not None and laws[0][1].all():
+            return self._on_two_atoms(point, *laws[0])
         least, _, listed = task.space.horizons
         asked = n in (listed or (least,)) and task.policy.priority
         asked = asked and not task.policy.has_choice_parameters
         edges = EDGES_IF_ASKED if asked else self.resources.tuning.graph_edges
-        outcomes, options = Outcomes.of(laws, self._reads_variance), task.policy.options
+        outcomes, options = Outcomes.of(laws), task.policy.options
         graph = explore(
             task.process,
             task.state,
@@ -123,10 +123,6 @@ class BackwardInduction(Backend):
             raise BudgetExceededError
         self.work += costs.state_graph(n, len(task.state), len(options), graph.edges)
         return graph
-
-    @cached_property
-    def _reads_variance(self) -> bool:
-        return any(self.task.process.reads(draw.variance) for draw in self.task.process.draws)
 
     @cached_property
     def _by_count(self) -> dict[str, Node] | None:
@@ -155,7 +151,7 @@ class BackwardInduction(Backend):
             halted = np.broadcast_to(
                 self.evaluators(stop, {**point, **statistics}) == 1, len(steps)
             )
-        outcomes = Outcomes(z[None], np.full((1, 2), variance), p[None])
+        outcomes = Outcomes(z[None], np.array([variance]), p)
         return StateGraph(statistics, bounds, children, outcomes, halted)
 
     @cached_property
@@ -181,7 +177,7 @@ class BackwardInduction(Backend):
             own, part = {name: x[rows] for name, x in batch.items()}, None
             if regular[rows[0]]:
                 statistics = self._on_the_lattice(steps[:, None], counts[:, None], own)
-                laws = Outcomes(np.zeros((1, 2)), np.zeros((1, 2)), atoms[None, :, 1][..., rows])
+                laws = Outcomes(np.zeros((1, 2)), np.zeros(1), atoms[:, 1][..., rows])
                 part = self._block(StateGraph(statistics, bounds, children, laws), own, len(rows))
             elif (part := self.estimate({}, own, len(rows))) is None:
                 continue
@@ -216,7 +212,7 @@ class BackwardInduction(Backend):
         else:
             extremes = self._hull(graph, payoffs, batch)
             terms, passes = self._between(graph, payoffs, batch, extremes), len(extremes.terms)
-        shape = len(graph.children), graph.edges, len(graph.outcomes.probabilities), terms.size
+        shape = len(graph.children), graph.edges, terms.size
         self.work += passes * costs.backward_pass(*shape)
         self.work += costs.integrands_on_graph(graph.size, count, self.inequality.size)
         # Rounding is relative to the payoffs' size, which their mean hides if they change sign.
@@ -292,7 +288,7 @@ class BackwardInduction(Backend):
         for point, graph in graphs:
             self.resources.require(graph.size * len(graph.children))
             options, outcomes = graph.paths_to(1 if task.stop else int(graph.bounds[-2]))
-            z = self.atoms_near(point)[0][0][0]
+            z = self.atoms_near(point)[0][0]
             atoms = abs(graph.outcomes.values[0][:, None] - z).argmin(axis=1)
             parts.append(np.where(options == STOP, STOP, options * len(z) + atoms[outcomes]))
         paths = np.unique(np.concatenate(parts), axis=0)
@@ -351,8 +347,7 @@ class BackwardInduction(Backend):
         if graph is None or (not apparent_violation and graph.size > SECOND_LOOK_STATES):
             raise BudgetExceededError
         policy, laws = self._worst_policy(graph, point), self.laws(exact)
-        atoms = ([law.atom_arrays() for law in each.values()] for each in laws)
-        numbers = [graph.outcomes.numbers(place, each) for place, each in enumerate(atoms)]
+        numbers = [graph.outcomes.numbers([law.atom_arrays() for law in laws[0].values()])]
         negligible = 0.0
         if all(self.inequality.events) and graph.size > PRUNED_FROM:
             negligible = 1e-6 * self.estimate_at(point).terms.min() / graph.size

@@ -123,7 +123,6 @@ def _extent(extent: Extent) -> list[str]:
         horizons = [f"{n} for {noise}" for n, noise in zip(horizons, extent.longest, strict=True)]
     cases = f"all {extent.tried:,} cases" if extent.tried > 3 else "every case"
     sentences = [f"Held in {cases} tried, with n up to {listing(dict.fromkeys(horizons))}."]
-    sentences += extent.caveats
     if extent.missed_bound:
         bounds = f"with bounds of up to {extent.missed_bound:.1g}"
         sentences.append(f"Some others, {bounds}, were out of reach.")

@@ -99,7 +99,6 @@ def _extent(falsifier: Falsifier, noises: Mapping[Process, str]) -> Extent:
     return Extent(
         tried=sum(search.incumbents.tried for search in searches),
         longest={noise: falsifier.longest(process) for process, noise in noises.items()},
-        caveats=tuple(dict.fromkeys(x.backend.caveat for x in searches if x.incumbents.tried)),
         missed_bound=max(bounds, default=0) if falsifier.inequality.bounds_a_probability else 0,
         passed_over=bool(missed),
     )

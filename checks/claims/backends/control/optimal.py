@@ -276,12 +276,13 @@ class OptimalControl(Backend):
             ):
                 break
         size = found.best.size
+        is_left = last.plan.dimension > 1 and _suits_a_lattice(self.task)  # to that solver
+        if is_left and found.best.excess <= NOISE * size:
+            return self._as_found(exact, found.best, found.change)
         if found.excess > NOISE * size and not self.task.policy.picks_laws:
             return self._by_draws(point, exact, last, found.excess > DETECTABLE_VIOLATION * size)
         result = self._as_found(exact, found.best, found.change)
-        if result.outcome == "violated" or (
-            last.plan.has_many_scales and _suits_a_lattice(self.task)
-        ):
+        if result.outcome == "violated":
             return result
         if found.excess > NOISE * size:
             return replace(result, outcome="undecided", note=UNCONFIRMED)

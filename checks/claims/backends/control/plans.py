@@ -43,7 +43,7 @@ LOPSIDED = 30  # the largest ratio of a law's loss to its gain for which doublin
 class Plan:
     """The moves at one resolution, the nodes that each step's grid may have, and their work.
 
-    A problem `has_many_scales` if it looks the same however small its steps are.
+    `dimension` statistics vary. A problem `has_many_scales` if it looks the same however small its steps are.
     """
 
     resolution: int
@@ -51,6 +51,7 @@ class Plan:
     laws: Laws
     scales: Scales
     moves: Moves
+    dimension: int
     nodes: int
     step_work: float
     node_work: float
@@ -129,6 +130,7 @@ class Planner:
             laws,
             values,
             moves,
+            dimension=axes,
             nodes=math.ceil((axis + 1) ** axes),
             step_work=costs.control_step(len(dynamics.statistics), rows) * task.bulk,
             node_work=costs.control_node(moves.shape[0], moves.shape[1], axes, rows) * task.bulk,
