@@ -87,7 +87,7 @@ TAIL, DRAWDOWN = "P(M >= 3) <= 1", "P(Mmax - M >= 3) <= 1"
         ),
         # A tail that one tilt for each path does not reach gets one for each step, if it has any.
         ("P(last >= 6) <= 1e-7", "normal", {"n": 10}, "MonteCarlo AdaptiveImportanceSampling"),
-        ("P(last >= 60) <= 1e-7", "student(9)", {"n": 10}, "MonteCarlo"),
+        ("P(last >= 60) <= 1e-7", "student(9)", {"n": 10}, "MonteCarlo BigJumpSampling"),
     ],
 )
 def test_the_most_rigorous_backends_are_chosen(claim, text, noise, given, backends):

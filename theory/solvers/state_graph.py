@@ -1,7 +1,7 @@
 """The states that a process with finite laws can reach, and backward induction over them.
 
 Paths that lead to the same statistics are merged, so a walk of n steps has about n²/2 states and
-not 2ⁿ. Where there is something to decide (to stop, or among some options), the best policy is found
+not 2ⁿ. Where there is something to decide (to stop, or an option), the best policy is found
 backwards from the horizon. All of this is in floats: the kernel repeats it rigorously.
 """
 

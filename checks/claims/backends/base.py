@@ -344,7 +344,9 @@ class Backend(ABC):
                 return undecided(note=NOT_A_MEMBER)
             return replace(found, outcome="violated", rigorous=True)
         if ex.surely_not(sides.violated):
-            return replace(found, outcome="held", rigorous=True)
+            # An optimised policy's laws come from floats, and its value is reported as a limit.
+            allowed = not self.task.policy.picks_laws or is_allowed(self.task.source, point, laws)
+            return replace(found, outcome="held", rigorous=allowed)
         if not inequality.strict and inequality.nearly_holds(sides):
             return replace(found, outcome="held")
         cause = "ball arithmetic cannot part the two sides: they may be equal or beyond its reach"

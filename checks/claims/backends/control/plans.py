@@ -43,7 +43,8 @@ LOPSIDED = 30  # the largest ratio of a law's loss to its gain for which doublin
 class Plan:
     """The moves at one resolution, the nodes that each step's grid may have, and their work.
 
-    `dimension` statistics vary. A problem `has_many_scales` if it looks the same however small its steps are.
+    `dimension` statistics vary. A problem `has_many_scales` if it looks the same however small
+    its steps are.
     """
 
     resolution: int
