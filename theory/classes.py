@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+import scipy
 from flint import arb
-from scipy.special import logsumexp
 
 from martingauge.theory.errors import InputError, nearest
 from martingauge.theory.language import Apply, Node, names, spans, substitute
@@ -192,7 +192,7 @@ class SubGaussian(LawClass):
 
     def largest(self, z: Array, probabilities: Array) -> float:
         theta = _both_signs(1e-2, 1e4, 400) / np.abs(z).max()
-        log_mgf = logsumexp(np.outer(theta, z) + np.log(probabilities), axis=1)
+        log_mgf = scipy.special.logsumexp(np.outer(theta, z) + np.log(probabilities), axis=1)
         proxy = max(probabilities @ z**2, *(2 * log_mgf / theta**2))
         return self.value("sigma") / float(np.sqrt(proxy))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy import special
+import scipy
 
 from martingauge.checks.guarantees import POWER
 from martingauge.checks.montecarlo.bounds import Bound
@@ -101,12 +101,14 @@ class BoundTest:
         if self.counted:
             if (1 - bound.violation) ** count > 1 - POWER:  # it may well give no hit at all
                 return False
-            hits = min(math.floor(special.bdtrik(1 - POWER, count, bound.violation)) + 1, count)
+            hits = min(
+                math.floor(scipy.special.bdtrik(1 - POWER, count, bound.violation)) + 1, count
+            )
             return clopper_pearson(hits, count, self.level)[0] > bound.limit
         whole = summary.high.mean + self._cut_off(summary) / self.clips.unit
         if not (0 < whole < math.inf and math.isfinite(bound.floor)):
             return False
-        unlucky = max(summary.low.mean - special.ndtri(POWER) * summary.low.error, 0.0)
+        unlucky = max(summary.low.mean - scipy.special.ndtri(POWER) * summary.low.error, 0.0)
         found = lower_limit(replace(summary.low, mean=unlucky), self.level) / whole
         return bool(bound.floor + found * (bound.violation - bound.floor) > bound.limit)
 

@@ -14,7 +14,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from martingauge.theory.language.floats import Array
 
@@ -48,8 +48,8 @@ class Moments:
 
 def clopper_pearson(hits: float, count: int, level: float) -> tuple[float, float]:
     """Limits for a probability. Each of them is wrong with probability at most `level`."""
-    low = special.betaincinv(hits, count - hits + 1, level) if hits > 0 else 0.0
-    high = special.betainccinv(hits + 1, count - hits, level) if hits < count else 1.0
+    low = scipy.special.betaincinv(hits, count - hits + 1, level) if hits > 0 else 0.0
+    high = scipy.special.betainccinv(hits + 1, count - hits, level) if hits < count else 1.0
     return float(low), float(high)
 
 
@@ -59,7 +59,7 @@ def median_limits(values: Array, level: float) -> tuple[float, float, float]:
     They are the order statistics of the sign test, and infinite if the values are too few.
     """
     ordered = np.pad(np.sort(values), 1, constant_values=(-np.inf, np.inf))
-    rank = np.count_nonzero(special.bdtr(np.arange(len(values)), len(values), 0.5) <= level)
+    rank = np.count_nonzero(scipy.special.bdtr(np.arange(len(values)), len(values), 0.5) <= level)
     return float(ordered[rank]), float(np.median(values)), float(ordered[-1 - rank])
 
 

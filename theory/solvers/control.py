@@ -17,7 +17,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from martingauge.theory.language import Node, names
 from martingauge.theory.language.floats import Array
@@ -193,7 +193,9 @@ def _thinned(marginal: tuple[Array, Array], most: int) -> tuple[Array, Array]:
     if len(values) <= most:
         return values, weights
     below, above = (np.cumsum(x) - x / 2 for x in (weights, weights[::-1]))
-    scores = ndtri(np.minimum(below, above[::-1]) / weights.sum()) * np.sign(above[::-1] - below)
+    scores = scipy.special.ndtri(np.minimum(below, above[::-1]) / weights.sum()) * np.sign(
+        above[::-1] - below
+    )
     scores = np.arcsinh(np.clip(scores, -12, 12) / 4)
     cells = ((scores - scores[0]) / (scores[-1] - scores[0]) * (most - 3)).astype(int)
     cells[0], cells[-1] = -1, most  # both ends are kept

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial, reduce
 
 import numpy as np
+import scipy
 from flint import arb
-from scipy import special
 
 from martingauge.checks.claims.backends import costs
 from martingauge.checks.claims.backends.base import (
@@ -132,10 +132,10 @@ class CountSum(Backend):
         """On these counts, less those that are too rare for floats at every point."""
         n, p, k = steps[HORIZON], steps[P], np.arange(low, high + 1)[:, None]
         if self.is_poisson:
-            logs = _times_log(k, n * p) - n * p - special.gammaln(k + 1)
+            logs = _times_log(k, n * p) - n * p - scipy.special.gammaln(k + 1)
         else:
             logs = _times_log(k, p) + _times_log(n - k, steps[Q])
-            logs -= special.betaln(k + 1, n - k + 1) + np.log(n + 1)
+            logs -= scipy.special.betaln(k + 1, n - k + 1) + np.log(n + 1)
         self.work += costs.count_law(len(k) * len(n), logs.size)
         possible = (logs > LEAST_LOG) & (self.is_poisson | (k <= n))
         k, logs, possible = (x[possible.any(axis=1)] for x in (k, logs, possible))
