@@ -175,6 +175,7 @@ def test_a_false_claim_whose_range_was_not_reached(verdict, claim, noise, given,
     assert found.status == "inconclusive" and reason in found.headline
 
 
+@pytest.mark.slow
 def test_a_heavy_tail_breaks_an_exponential_bound_far_out(verdict):
     found = verdict("P(M >= 100*log(1/delta)) <= delta", "student(3)", n=10, delta="(0, 0.5]")
     assert found.status == "refuted"

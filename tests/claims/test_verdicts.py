@@ -217,6 +217,7 @@ def test_work_is_limited_however_large_the_claim(verdict):
     assert verdict("E(a8) <= 1000", "rademacher", **given).status in ("supported", "inconclusive")
 
 
+@pytest.mark.slow
 def test_an_underflow_in_the_draws_refutes_nothing(verdict):
     wealth = {"K": {"start": "1", "step": "K*exp(zeta - 0.5)"}}
     assert verdict("P(K > 0) >= 0.99", "normal", state=wealth, n=2000).status != "refuted"
@@ -230,6 +231,7 @@ def test_an_underflow_in_the_draws_refutes_nothing(verdict):
         ("E(M**3) <= 0.1*n**1.5", "uniform(1)", "[0, 1]", 50),
     ],
 )
+@pytest.mark.slow
 def test_scales_in_an_interval_are_switched_by_the_past(verdict, claim, noise, scale, n):
     assert verdict(claim, noise, scale=scale, n=n, effort="standard").status == "refuted"
 
@@ -315,6 +317,7 @@ def test_standing_still_is_as_good_as_stopping(verdict):
     assert found.left == pytest.approx(reflected, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_two_free_normal_steps_are_two_tries(verdict):
     assert verdict("P(M > 0) <= 0.72", "normal", scale="any", n=2).status == "refuted"
 

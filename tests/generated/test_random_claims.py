@@ -10,7 +10,6 @@ COUNT = 336  # About four problems of each kind, with four bounds each.
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=False, reason="the search does not yet optimise the policy")
 def test_verdicts_on_random_claims():
     # The share of right verdicts is one figure, so this is one test, with its own two processes.
     found = list(outcomes(SEED, COUNT, jobs=2))
