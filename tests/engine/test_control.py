@@ -137,6 +137,27 @@ def test_a_search_that_has_not_converged_gives_no_support(claim, text, noise, gi
     assert verdict.status == "inconclusive" and reason in verdict.headline
 
 
+@pytest.mark.parametrize(
+    ("text", "noise", "given"),
+    [
+        ("P(M >= 2.2 and Q <= 1) <= 0.001", "bounded(-1, 1)", {"n": 5}),  # 0.16, by 0.44 and -1
+        ("P(M >= 2.3 and V <= 1.8) <= 0.01", "rademacher", {"n": 3, "scale": "[0, 1]"}),  # 1/8
+        ("P(M >= 1.7 and V <= 1) <= 0.11", "rademacher", {"n": 3, "scale": "fixed"}),  # 1/8
+        ("P(M == 0.37) <= 0.5", "bounded(-1, 1)", {"n": 1}),  # 1/1.37
+        ("P(M == 3.1416) <= 0.4", "rademacher", {"n": 1, "scale": "any"}),  # 1/2
+        ("P(M >= 1 and W <= 0.2) <= 0.155", "bounded(-1, 1)", {"n": 2}),  # 1/6, by 1 and -0.2
+        ("P(M >= 1 and W <= 0.2) <= 0.155", "bounded(-1, 1)", {"n": 20}),
+        ("P(M >= 4.25 and W <= 6 and Q <= 6) <= 0.082", "bounded(-1, 1)", {"n": 6}),  # 0.087
+        ("P(M >= 1 + W) <= 0.1", "subgaussian(1)", {"n": 2, "stop": "any"}),  # by -0.15 and 1.2
+        ("E(exp(M/1000)) <= 2", "moment(0.5, 1, 2)", {"n": 1}),  # infinite, by atoms past 1e6
+        ("E(exp(M**2/4)) <= 1000", "subgaussian(1)", {"n": 2}),  # infinite for the normal law
+    ],
+)
+@pytest.mark.slow
+def test_what_lies_between_or_beyond_the_grids_is_not_supported(claim, text, noise, given):
+    assert mg.check(claim(text, noise, **given)).status in ("refuted", "inconclusive")
+
+
 def is_long(path):
     return path.stem.startswith(("long-c", "long-w", "one-big", "rare", "growing"))
 
@@ -149,7 +170,10 @@ def is_long(path):
     ],
 )
 def test_a_case_gets_its_folders_verdict(path):
-    assert mg.check(path).status == path.parent.name
+    verdict = mg.check(path)
+    assert verdict.status == path.parent.name
+    if path.stem in ("long-shots", "doubling", "scale-interval"):
+        assert mg.check(mg.Claim.loads(verdict.witness.claim_file)).status == "refuted"
 
 
 @pytest.mark.slow

@@ -46,7 +46,9 @@ def policy_text(task: Task, point: ExactPoint, laws: Mapping[str, Law] | None) -
         return PolicyText(law, scale, AT_THE_HORIZON, keys)
     if task.formulation is Formulation.IDLING:
         return PolicyText(law, scale, f"{AT_THE_HORIZON}, standing still from {rule}")
-    keys |= {"stop": text(folded(condition))} if condition else {}
+    # A policy that is to be optimised again keeps the freedom under which it was found.
+    is_formula = laws is not None and not task.policy.picks_choices
+    keys |= {"stop": text(folded(condition))} if condition and is_formula else {}
     return PolicyText(law, scale, rule, keys)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from martingauge.checks.claims.asymptotics import climbing, crossed_in_the_end
 from martingauge.checks.claims.backends.base import ErrorSource, points_of
+from martingauge.checks.claims.falsify.bracket import has_free_steps
 from martingauge.checks.claims.falsify.candidates import TIGHTNESS, Candidate
 from martingauge.checks.claims.falsify.falsifier import DecidedCase, Falsifier
 from martingauge.checks.claims.falsify.line_search import LineSearch
@@ -25,6 +26,7 @@ from martingauge.checks.claims.space import SearchSpace
 from martingauge.checks.claims.tuning import SURE_REACH
 from martingauge.checks.guarantees import DECADES, DETECTABLE_VIOLATION
 from martingauge.theory.classes import LawClass
+from martingauge.theory.language import exact as ex
 from martingauge.theory.language import names
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
@@ -51,6 +53,7 @@ def _doubts(falsifier: Falsifier, process: Process) -> Iterator[str]:
     if any(search.backend.mixture_violates for search in falsifier.of(process)):
         yield "the claim is not affine in its terms, and a mixture of two policies breaks it"
     yield _unoptimised(falsifier, process)
+    yield from _unseen(falsifier, process) if has_free_steps(process) else ()
     _, most, listed = falsifier.space.horizons
     followed = False
     for doubt in _in_the_limit(falsifier, process) if most == math.inf else ():
@@ -62,6 +65,26 @@ def _doubts(falsifier: Falsifier, process: Process) -> Iterator[str]:
         yield from _unreached_horizons(falsifier, process)
     yield _unreached_bounds(falsifier, process)
     yield from _unreached_ends(falsifier, process)
+
+
+def _unseen(falsifier: Falsifier, process: Process) -> Iterator[str]:
+    """What a search over laws or choices may have passed by: a narrow event, an infinite mean."""
+    inequality, searches = falsifier.inequality, falsifier.of(process)
+    if inequality.adverse_event is not None and inequality.bound != number(0):
+        nothing = 0.0 if inequality.bounds_a_probability else 1.0
+        held = [case for case in _held(falsifier) if case.search in searches]
+        side = "bounded" if inequality.bounds_a_probability else "bound"
+        seen = [ex.to_float(getattr(case.result.sides, side)) for case in held]
+        best = [x.terms[0] for search in searches for x in search.incumbents.best.values()]
+        if seen and all(x == nothing for x in (*seen, *best)):
+            yield (
+                "no policy that was tried brings the event about, and one that aims at it more "
+                "precisely may; try it with that law or that scale"
+            )
+    integrated = (x for x in searches if x.backend.error_source is ErrorSource.TRUNCATION)
+    is_one_case = not any(axis.is_real for axis in falsifier.space.axes)
+    if is_one_case and not all(inequality.events) and any(x.incumbents.unclear for x in integrated):
+        yield "the mean may be infinite under a law that it allows; bound it, as with min(…)"
 
 
 def _unoptimised(falsifier: Falsifier, process: Process) -> str:
@@ -85,7 +108,8 @@ def _unoptimised(falsifier: Falsifier, process: Process) -> str:
         return (
             "a simple policy does far better than the optimised one, whose grids so miss something"
         )
-    if not (beyond := [n for n in simple if n > reach]):
+    # One step has no past, so there the search over one number has tried every choice.
+    if not (beyond := [n for n in simple if n > max(reach, 0 if picks else 1)]):
         return ""
     if reach > 1 and gain * max(simple[n] for n in beyond) <= 1 + DETECTABLE_VIOLATION:
         return ""

@@ -8,6 +8,7 @@ whose start and ratio are optimised, and each long shot is found by bisection.
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -31,7 +32,6 @@ from martingauge.checks.claims.results import CaseResult
 from martingauge.checks.claims.task import Task
 from martingauge.checks.claims.tuning import Tuning
 from martingauge.theory.classes import LawClass
-from martingauge.theory.language.building import is_finite
 from martingauge.theory.language.domain import ExactPoint
 from martingauge.theory.language.floats import Array
 from martingauge.theory.solvers.control import Dynamics, Layer, Moves, Strategy
@@ -52,7 +52,7 @@ def _rounded(sizes: Array, digits: int) -> Array:
 
 
 class BoldPlay(Backend):
-    """For one event under every stopping time, and a class with no end whose variance is read."""
+    """For one event at any stopping time, and a heavy-tailed class whose variance is read."""
 
     method = "exact"
     error_source = ErrorSource.ROUNDING
@@ -66,8 +66,12 @@ class BoldPlay(Backend):
         laws = draw.laws
         if not isinstance(laws, LawClass) or laws.symmetric or laws.iid:
             return None
-        bounded = all(is_finite(laws.formula(end)) for end in laws.support)
-        if bounded or not task.process.reads(draw.variance) or not task.inequality.adverse_event:
+        has_light_tails = laws.moments == math.inf
+        if (
+            has_light_tails
+            or not task.process.reads(draw.variance)
+            or not task.inequality.adverse_event
+        ):
             return None
         return Offer(Growth.LINEARLY, longest=LONGEST)
 
@@ -94,11 +98,9 @@ class BoldPlay(Backend):
                 tried = below[:, None] + (shot - below)[:, None] * BISECTION
             shot = _rounded(shot, 5)
             atoms, chance = np.stack([loss[:, 0], shot]), loss[:, 0] / (loss[:, 0] - shot)
-            lost, won = (laws.constraints(np.nan_to_num(z), 20) for z in atoms)
+            lost, won = np.split(laws.constraints(np.nan_to_num(atoms).ravel(), 1), 2, axis=1)
             fits = ((low <= atoms) & (atoms <= high)).all(axis=0)
-            fits &= (lost * (1 - chance) + won * chance).max(axis=0, initial=0) < 1 - 0.01 * bool(
-                laws.margin
-            )
+            fits &= (lost * (1 - chance) + won * chance < 1).all(axis=0)
             shots.append(shot := np.where(fits, shot, np.nan))
             missed += np.log1p(-np.where(fits, chance, 0.0))
             after = dynamics.after(t, state, 0.0, loss, -loss * shot[:, None])
@@ -110,7 +112,7 @@ class BoldPlay(Backend):
         """The best policy's `atoms[step, outcome]`: its loss, and its long shot."""
         steps = np.linspace(0, 1, dynamics.horizon)[:, None]
         tried = [-1.0, 1.0], FIRST_LOSSES, RISES
-        for width in (0.6, 0.15, 0.0):
+        for width in (0.6, 0.15, 0.04, 0.0):
             sign, first, rise = (x.ravel() for x in np.meshgrid(*tried))
             losses = _rounded(sign * 10 ** (first + rise * steps), 2)
             shots, chances = self._shots(dynamics, losses)

@@ -28,6 +28,7 @@ from martingauge.checks.claims.backends.base import (
     points_of,
 )
 from martingauge.checks.claims.backends.control import witness
+from martingauge.checks.claims.backends.control.far_atoms import gains_far_out
 from martingauge.checks.claims.backends.control.plans import Plan, Planner
 from martingauge.checks.claims.backends.dinkelbach import worst_weights
 from martingauge.checks.claims.backends.outcomes import SECOND_LOOK_STATES
@@ -52,12 +53,15 @@ MOST_STATISTICS = 5  # with the time; a grid in more has too few nodes on each a
 #: Of all the resolutions together, in calls of NumPy alone. A named horizon may take more.
 WORK_FOR_A_STEP, IF_NAMED = 5e3, 8
 COARSE_WORK, COARSEST = 6e3, 20  # of an estimate in the search, and the resolution that will do
-#: Rounding a threshold to the lattice of resolution R can cost about this much over R, relatively.
-ROUNDING_LOSS = 3.0
+#: Relative losses at the resolution R. Rounding a threshold some standard deviations out to the
+#: lattice costs about the first over R√n. A smooth optimum is missed by the second over R².
+ROUNDING_LOSS, SMOOTH_LOSS = 4.0, 1.0
 NOISE = 0.004  # a smaller relative change between resolutions is no trend
 CLEAR = 0.05  # an excess that draws can confirm, so that no finer table is needed
 #: Past so many steps only the last few resolutions are solved, since each step has its overhead.
 SHORT, FEWEST_PLANS = 60, 3
+FEW_STEPS = (1, 2, 4)
+AS_GOOD = 0.02  # by so much a finer lattice may do worse, since it need not hold the coarser one
 #: States of a policy: those that the kernel gets through in some seconds, and those that the
 #: forward pass may always follow at each step.
 MOST_STATES, FEWEST_FOLLOWED = 60_000, 300
@@ -66,9 +70,10 @@ MANY_SCALES = (
     "than a grid can follow; add a constant to the event, as in sqrt(1 + V), or try scale = 'any'"
 )
 UNSETTLED = (
-    "the worst policy was still improving at the finest resolution within reach, by too much for "
+    "the worst policy may still improve past the finest resolution within reach, by more than "
     "the slack that is left; try a smaller n, or more effort"
 )
+FAR_OUT = "the mean may gain without limit from atoms too rare for floats; bound it, as with min(…)"
 UNCONFIRMED = "the worst policy seems to break it, but could not be confirmed; try a smaller n"
 
 
@@ -244,15 +249,36 @@ class OptimalControl(Backend):
         plans = list(Planner(self, point, exact).plans(self.resources.tuning.refining))
         if not plans:
             raise BudgetExceededError
-        found = Refinement(())
-        for plan in plans[-FEWEST_PLANS:] if point[HORIZON] > SHORT else plans:
+        found, work = Refinement(()), self.resources.tuning.refining / 8
+        plans = plans[-FEWEST_PLANS:] if point[HORIZON] > SHORT else plans
+        if self.task.may_stop and self.is_finite and plans[0].dimension > 1:
+            # Grids in several statistics are coarse, and those for a few steps far less so.
+            planners = (Planner(self, point, exact, n) for n in FEW_STEPS if n < point[HORIZON])
+            plans[:0] = [plan for each in planners for plan in list(each.plans(work))[-1:]]
+        for plan in plans:
             before, found = found, Refinement((*found.solutions, self._solved(point, plan)))
             yield found
-            slack, size = -found.excess, found.best.size
-            loss = (ROUNDING_LOSS if self.jumps and self.is_finite else 0.5) / plan.resolution
+            slack, reached = -found.excess, found.best.size + found.excess
             quiet = max(before.change, found.change) <= SETTLED_SHARE * slack
-            if quiet and loss * (size - slack) <= slack:
+            # A target in several statistics, or a narrow one, may lie between all coarse nodes.
+            may_hide = self.jumps and (plan.dimension > 1 or reached < NOISE * slack)
+            if quiet and not may_hide and 2 * self._rounding_loss(found) <= slack:
                 return
+
+    def _rounding_loss(self, found: Refinement) -> float:
+        """What the finest lattice may still lose, even if it did no better than the last.
+
+        One that did clearly worse had grids too sparse for it, and does not count.
+        """
+        best, horizon = found.best, found.solutions[-1].plan.dynamics.horizon
+        reached = abs(best.size + found.excess)
+        as_good = [x.plan for x in found.solutions if x.promise >= best.excess - AS_GOOD * reached]
+        if not (whole := [plan for plan in as_good if plan.dynamics.horizon == horizon]):
+            return math.inf
+        plan = whole[-1]
+        lands = self.jumps and self.is_finite
+        share = ROUNDING_LOSS / math.sqrt(max(plan.dynamics.horizon, 2)) if lands else SMOOTH_LOSS
+        return reached * share / plan.resolution ** (1 if lands else 2)
 
     def refined(self, point: Point) -> Estimate:
         *_, found = self._refinements(point, exactly(point))
@@ -288,8 +314,11 @@ class OptimalControl(Backend):
             return replace(result, outcome="undecided", note=UNCONFIRMED)
         if last.plan.has_many_scales:
             return replace(result, outcome="undecided", note=MANY_SCALES)
-        if found.change > max(-SETTLED_SHARE * found.excess, NOISE * size):
+        is_moving = found.change > max(-SETTLED_SHARE * found.excess, NOISE * size)
+        if is_moving or found.excess + self._rounding_loss(found) > DETECTABLE_VIOLATION * size:
             return replace(result, outcome="undecided", note=UNSETTLED)
+        if self.task.policy.picks_laws and gains_far_out(self, exact, last.plan, size):
+            return replace(result, outcome="undecided", note=FAR_OUT)
         return result
 
     def _exactly(self, exact: ExactPoint, solution: Solution, most: float) -> CaseResult:

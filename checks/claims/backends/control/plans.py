@@ -64,24 +64,29 @@ def given_scales(task: Task) -> Scales:
     return Scales(next((x.options[0] for x in task.process.choices if x.options), number(1)))
 
 
-def dynamics_of(task: Task, point: Point, choice: Scales) -> Dynamics:
+def dynamics_of(task: Task, point: Point, choice: Scales, steps: float = math.inf) -> Dynamics:
+    """Up to the horizon, or for fewer `steps`."""
     options = {line.name: (choice.formula,) for line in task.source.choices}
     statistics = tuple(name for name in task.state if name != STEPS)
     process, evaluate = task.process.with_options(options), task.inequality.evaluators
-    return Dynamics(process, statistics, point, int(point[HORIZON]), evaluate)
+    return Dynamics(process, statistics, point, int(min(point[HORIZON], steps)), evaluate)
 
 
 @dataclass(frozen=True, eq=False)
 class Planner:
-    """Makes the plans for one point, which is given in floats and exactly."""
+    """Makes the plans for one point, which is given in floats and exactly.
+
+    Where a path may stop, a plan for fewer `steps` than the horizon gives a policy too.
+    """
 
     backend: Backend
     point: Point
     exact: ExactPoint
+    steps: float = math.inf
 
     def plans(self, work: float, finest: int = RESOLUTIONS[-1]) -> Iterator[Plan]:
         """Ever finer plans, while their grids fit into this `work` and as much as their steps'."""
-        inequality, n, least = self.backend.inequality, int(self.point[HORIZON]), LEAST_MASS
+        inequality, n, least = self.backend.inequality, self._probe.horizon, LEAST_MASS
         if all(inequality.events):  # an atom that is far rarer than the bound makes no difference
             least = max(
                 10.0 ** math.floor(math.log10(1e-4 * inequality.level(self.point) / n)), least
@@ -121,7 +126,7 @@ class Planner:
             if law is not None and not law.atoms:  # no atom can land on a threshold
                 scene = replace(scene, resolution=min(scene.resolution, SMOOTH_RESOLUTION))
             values = scales(within, scene, self._is_signed, by_law, ratio)
-        moves, dynamics = moves_of(laws, values), dynamics_of(task, self.point, values)
+        moves, dynamics = moves_of(laws, values), dynamics_of(task, self.point, values, self.steps)
         rows, axes = len(moves.problem.rows) if moves.problem else None, self._dimension
         # A sum's nodes cover all of its range at first, and then some standard deviations.
         axis = max(4 * resolution * min(n - 1, 6 * math.sqrt(n)), moves.shape[1] * (n > 1))
@@ -147,7 +152,7 @@ class Planner:
     def _probe(self) -> Dynamics:
         task = self.backend.task
         free = task.policy.optimises_choices
-        return dynamics_of(task, self.point, Scales() if free else given_scales(task))
+        return dynamics_of(task, self.point, Scales() if free else given_scales(task), self.steps)
 
     @cached_property
     def _dimension(self) -> int:
