@@ -270,7 +270,7 @@ class OptimalControl(Backend):
 
         One that did clearly worse had grids too sparse for it, and does not count.
         """
-        best, horizon = found.best, found.solutions[-1].plan.dynamics.horizon
+        best, horizon = found.best, found.best.plan.dynamics.parameters[HORIZON]
         reached = abs(best.size + found.excess)
         as_good = [x.plan for x in found.solutions if x.promise >= best.excess - AS_GOOD * reached]
         if not (whole := [plan for plan in as_good if plan.dynamics.horizon == horizon]):
