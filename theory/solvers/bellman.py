@@ -81,12 +81,12 @@ def solve(
         paid = may_stop or end == levels  # with no stop, only the last level has a payoff
         count = max(BLOCK // y.size, 1) if may_stop else 1 if paid else BLOCK // cells + 1
         start = max(end - count, switch)
-        payoffs = np.zeros((len(channels), end - start, samples if paid else 1, cells))
+        payoffs = np.zeros((end - start, samples if paid else 1, len(channels), cells))
         if paid:
             at = np.s_[start:end, None, None]
             now = payoff(lattice.widths[at] * y, lattice.variances[at])
             for channel, values in enumerate([now] if weights is None else now):
-                payoffs[channel] = values
+                payoffs[:, :, channel] = values
         z, chances = (np.array(part, dtype=float) for part in atoms)
         cell_widths = lattice.widths * lattice.spacing
         _sweep(
@@ -108,23 +108,35 @@ def solve(
 
 
 @kernel
-def _add_resampled(values: Array, start: float, stride: float, chance: float, out: Array) -> None:
-    """Add `chance` times `values` at start, start + stride, …; beyond the ends they are flat."""
-    last = len(values) - 1
+def _add_resampled(
+    values: Array, start: float, stride: float, chance: float, near: Array, out: Array
+) -> None:
+    """Add `chance` times `values` at start, start + stride, …; beyond the ends they are flat.
+
+    The look-ups go into the rows of `near` first, so that the arithmetic runs on vectors.
+    Unsigned indices spare numba a test for negative ones.
+    """
+    last, one = len(values) - 1, np.uint64(1)
+    places, flat, a, b, c, d = near[0], near[1], near[2], near[3], near[4], near[5]
+    flat[0], flat[last + 2] = values[0], values[last]
+    for i in range(len(values)):
+        flat[i + 1] = values[i]
     for i in range(len(out)):
-        x = min(max(start + stride * i, 0.0), float(last))
-        k = min(int(x), last - 1)
-        t = x - k
-        a, b, c, d = values[max(k - 1, 0)], values[k], values[k + 1], values[min(k + 2, last)]
-        bend = (2 - t) * (a - 2 * b + c) + (1 + t) * (b - 2 * c + d)
-        cubic = b + t * (c - b) - t * (1 - t) * bend / 6
-        out[i] += chance * min(max(cubic, min(b, c)), max(b, c))
+        places[i] = min(max(start + stride * i, 0.0), float(last))
+    for i in range(len(out)):
+        k = np.uint64(min(int(places[i]), last - 1)) + one
+        a[i], b[i], c[i], d[i] = flat[k - one], flat[k], flat[k + one], flat[k + one + one]
+    for i in range(len(out)):
+        t = places[i] - min(np.floor(places[i]), last - 1.0)
+        bend = (2 - t) * (a[i] - 2 * b[i] + c[i]) + (1 + t) * (b[i] - 2 * c[i] + d[i])
+        cubic = b[i] + t * (c[i] - b[i]) - t * (1 - t) * bend / 6
+        out[i] += chance * min(max(cubic, min(b[i], c[i])), max(b[i], c[i]))
 
 
 @kernel
 def _spread(z: Array, chances: Array, scale: float, stencil: Array) -> None:
     """Move the law of scale·ζ onto whole cells, keeping its first three moments."""
-    half = len(stencil) // 2
+    half = (len(stencil) - 1) // 2
     for k in range(len(stencil)):
         stencil[k] = 0.0
     for atom in range(len(z)):
@@ -139,17 +151,28 @@ def _spread(z: Array, chances: Array, scale: float, stencil: Array) -> None:
 
 @kernel
 def _convolve(values: Array, stencil: Array, padded: Array, out: Array) -> None:
-    cells, half = len(values), len(stencil) // 2
-    for i in range(len(padded)):
-        padded[i] = values[min(max(i - half, 0), cells - 1)]
+    """Four weights go in each pass over `out`, which is read and written that much less often."""
+    cells, half = len(values), (len(stencil) - 1) // 2
+    before, inside, after = padded[:half], padded[half:], padded[half + cells :]
+    before.fill(values[0])
+    after.fill(values[-1])
     for i in range(cells):
-        out[i] = 0.0
-    for k in range(len(stencil)):
-        weight = stencil[k]
-        if weight != 0.0:
-            shifted = padded[k : k + cells]
+        inside[i], out[i] = values[i], 0.0
+    for k in range(0, len(stencil), 4):
+        p, q, r, s = stencil[k], stencil[k + 1], stencil[k + 2], stencil[k + 3]
+        if p != 0.0 or q != 0.0 or r != 0.0 or s != 0.0:
+            x = padded[k:]
             for i in range(cells):
-                out[i] += weight * shifted[i]
+                out[i] = out[i] + p * x[i] + q * x[i + 1] + r * x[i + 2] + s * x[i + 3]
+
+
+@kernel
+def _weigh(weights: Array, channels: Array, out: Array) -> None:
+    out.fill(0.0)
+    for c in range(len(weights)):
+        weight = weights[c]
+        for i in range(len(out)):
+            out[i] += weight * channels[c, i]
 
 
 @kernel
@@ -167,15 +190,17 @@ def _sweep(
     table: Array,
 ) -> None:
     """Fill `table` for a block of levels, from the last. `recent` is a ring of values by level."""
-    channels, count, samples, cells = payoffs.shape
+    count, samples, channels, cells = payoffs.shape
     half, ring, top = cells // 2, len(recent), len(variances) - 1
-    stencils, scales = np.zeros((len(moves), 2 * cells + 1)), np.zeros((len(moves), 1))
-    work = np.zeros((3, 3 * cells))
+    length = 2 * cells + 2  # `cells` is odd, so this is a multiple of four
+    stencils, scales = np.zeros((len(moves), length)), np.zeros((len(moves), 1))
+    work, near = np.zeros((5, cells + length)), np.zeros((6, cells + 2))
     padded, smooth, best = work[0], work[1, :cells], work[2, :cells]
+    gain, stops = work[3, :cells], work[4, :cells]
     onward, chosen = np.zeros((channels, cells)), np.zeros((channels, cells))
     for level in range(first + count - 1, first - 1, -1):
-        for i in range(cells):
-            best[i] = -np.inf
+        best.fill(-np.inf)
+        row, now = table[level], recent[level % ring]
         for option in range(len(moves)):
             move = moves[option]
             target = level + abs(move)
@@ -190,35 +215,34 @@ def _sweep(
                 scales[option, 0] = scale
             for c in range(channels):
                 values, out = recent[target % ring, c], onward[c]
-                for i in range(cells):
-                    out[i] = 0.0
+                out.fill(0.0)
                 if len(z) > FEW_ATOMS:
                     _convolve(values, stencils[option], padded, smooth)
-                    _add_resampled(smooth, start, stride, 1.0, out)
+                    _add_resampled(smooth, start, stride, 1.0, near, out)
                 else:
                     for atom in range(len(z)):
-                        _add_resampled(values, start + scale * z[atom], stride, chances[atom], out)
-            for i in range(cells):
-                gain = 0.0
-                for c in range(channels):
-                    gain += weights[c] * onward[c, i]
-                if not gain <= best[i]:
-                    best[i], table[level, i] = gain, move
-                    for c in range(channels):
-                        chosen[c, i] = onward[c, i]
-        free = level == top or (may_stop and level > 0)
-        for i in range(cells):
-            stops = 0
+                        shifted = start + scale * z[atom]
+                        _add_resampled(values, shifted, stride, chances[atom], near, out)
+            _weigh(weights, onward, gain)
             for c in range(channels):
-                recent[level % ring, c, i] = 0.0
-            for sample in range(samples):
-                gain = 0.0
-                for c in range(channels):
-                    gain += weights[c] * payoffs[c, level - first, sample, i]
-                stop = free and not gain < best[i]
-                stops += stop
-                for c in range(channels):
-                    value = payoffs[c, level - first, sample, i] if stop else chosen[c, i]
-                    recent[level % ring, c, i] += value / samples
-            if stops == samples:
-                table[level, i] = 0
+                for i in range(cells):
+                    chosen[c, i] = chosen[c, i] if gain[i] <= best[i] else onward[c, i]
+            for i in range(cells):
+                if not gain[i] <= best[i]:
+                    best[i], row[i] = gain[i], move
+        free = level == top or (may_stop and level > 0)
+        now.fill(0.0)
+        stops.fill(0.0)
+        for sample in range(samples):
+            paid = payoffs[level - first, sample]
+            _weigh(weights, paid, gain)
+            for c in range(channels):
+                for i in range(cells):
+                    goes = (not free) | (gain[i] < best[i])
+                    onwards, at_once = chosen[c, i], paid[c, i]
+                    now[c, i] += (onwards if goes else at_once) / samples
+            for i in range(cells):
+                stops[i] += free & (not gain[i] < best[i])
+        for i in range(cells):
+            if stops[i] == samples:
+                row[i] = 0
