@@ -8,31 +8,54 @@ from martingauge.theory.process import STEPS
 from martingauge.theory.solvers.rule import GridPolicy, Rule
 
 CELL = "half + max(-half, min(half, floor(position/cells(level) + 1/2)))"
-OWN = {x: f"rule's {x}" for x in ("level", "move", "stride", "half", "moves", "variances", "cells")}
+PARTS = ("level", "move", "stride", "half", "moves", "variances", "cells", "scales", "low", "high")
+OWN = {x: f"rule's {x}" for x in PARTS}
+
+
+def _only_stops(rule: Rule) -> bool:
+    """Whether all of a rule's moves are alike, so that it only chooses when to stop."""
+    first = rule.moves[0, rule.lattice.half]
+    return bool(first and np.all((rule.moves == 0) | (rule.moves == first)))
 
 
 def scale_lines(rule: Rule, scale: str) -> Simulator:
     """The lines that give `scale` its value before a draw, and go up the lattice."""
-    first = rule.moves[0, rule.lattice.half]
+    first, variances = int(rule.moves[0, rule.lattice.half]), rule.lattice.variances
     # Where all moves are alike the scale need not wait for the look-up, which is far quicker.
-    move = "stride" if np.all((rule.moves == 0) | (rule.moves == first)) else "move"
-    rise = f"variances(level + abs({move})) - variances(level)"
+    if _only_stops(rule):
+        rises = np.pad(variances[abs(first) :] - variances[: -abs(first)], (abs(first), 0))
+        return Simulator.of(
+            start={"level": "0"},
+            step={"level": "level + stride", "s": "scales(level)"},
+            params={"stride": float(abs(first))},
+            tables={"scales": np.sign(first) * np.sqrt(rises)},
+        ).renamed({**OWN, "s": scale})
+    rise = "variances(level + abs(move)) - variances(level)"
     return Simulator.of(
         start={"level": "0", "move": "stride"},
-        step={"s": f"where({move} < 0, -1, 1) * sqrt({rise})", "level": f"level + abs({move})"},
+        step={"s": f"where(move < 0, -1, 1) * sqrt({rise})", "level": "level + abs(move)"},
         params={"stride": float(first)},
-        tables={"variances": rule.lattice.variances},
+        tables={"variances": variances},
     ).renamed({**OWN, "s": scale})
 
 
 def next_move(rule: Rule, position: str) -> Simulator:
     """After the step, look up the next move. A rule that stops at once takes one step of 0."""
-    lattice = rule.lattice
+    lattice, going = rule.lattice, rule.moves != 0
+    cells, counts = lattice.widths * lattice.spacing, going.sum(axis=1)
+    first, end = going.argmax(axis=1), going.shape[1] - going[:, ::-1].argmax(axis=1)
+    if _only_stops(rule) and np.all((counts == 0) | (counts == end - first)):
+        # It goes on within one interval at each level, and two comparisons replace the look-up.
+        edges = np.concatenate([[-np.inf], np.arange(-lattice.half, lattice.half) + 0.5, [np.inf]])
+        return Simulator.of(
+            stop="position < low(level) or position >= high(level)",
+            tables={"low": cells * edges[first], "high": cells * edges[first + counts]},
+        ).renamed({**OWN, "position": position})
     return Simulator.of(
         step={"move": f"moves(level*(2*half + 1) + {CELL})"},
         stop="move == 0",
         params={"half": lattice.half},
-        tables={"moves": rule.moves, "cells": lattice.widths * lattice.spacing},
+        tables={"moves": rule.moves, "cells": cells},
     ).renamed({**OWN, "position": position})
 
 

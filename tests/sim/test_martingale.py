@@ -143,12 +143,19 @@ def test_a_martingale_is_small_to_send_and_draws_the_same_there():
     np.testing.assert_array_equal(pickle.loads(sent).draw(rng(), 20, 50, "MV")["M"], here["M"])
 
 
-@pytest.mark.parametrize("choices", [(0, 2, 2, 2), (0, 1, -1, 3)])
-def test_a_rule_is_followed_cell_by_cell(choices):
+@pytest.mark.parametrize(
+    ("choices", "intervals"),
+    [((0, 2, 2, 2), False), ((0, 1, -1, 3), False), ((1,), True), ((-2,), True)],
+)
+def test_a_rule_is_followed_cell_by_cell(choices, intervals):
     lattice = Lattice.geometric(0.1, 20, reach=2)
     moves = rng().choice(
         np.array(choices, dtype=np.int16), (len(lattice.variances), len(lattice.y))
     )
+    if intervals:  # which reach the edge of the lattice at some levels
+        low, high = rng().integers(3, lattice.half + 6, (2, len(moves), 1))
+        offsets = np.arange(-lattice.half, lattice.half + 1)
+        moves *= (-low <= offsets) & (offsets <= high)
     moves[0], moves[-3:] = choices[-1], 0
     rule = Rule(lattice, moves)
     paths = Martingale(NORMAL, rule, stop="T >= 6").paths(rng(), 200, 8, ["M", "V", "T", "last"])
