@@ -43,6 +43,8 @@ FORMS = {
     "Clip": "select({0} < {1}, {1}, select({0} > {2}, {2}, {0}))",
 }
 FORMS |= {"ScalarMaximum": FORMS["Maximum"], "ScalarMinimum": FORMS["Minimum"]}
+#: An exponent is data, so the compiler cannot see that it is 1/2, where a root is far quicker.
+REAL_POWER = "math.sqrt({0}) if ({1} == 0.5) & ({0} > 0) else {0} ** {1}"
 CASTS = {"float64": "1.0 * {0}", "int64": "np.int64({0})", "bool": "{0} != 0"}
 #: By PyTensor's name for a distribution, with its parameters in PyTensor's order.
 DRAWS = {
@@ -149,6 +151,8 @@ class _Writer:
             return CASTS[result.dtype].format(*inputs)
         if kind == "Pow":  # numba's power of a whole number is whole, whatever the exponent's sign
             inputs[0] = "(" + CASTS.get(result.dtype, "{0}").format(inputs[0]) + ")"
+        if kind == "Pow" and result.dtype == "float64":
+            return REAL_POWER.format(*inputs)
         if result.dtype == "bool" and kind in ("Add", "Mul"):
             kind = {"Add": "OR", "Mul": "AND"}[kind]
         if kind in INFIX:
