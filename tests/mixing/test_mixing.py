@@ -11,7 +11,11 @@ from scipy import stats
 
 from martingauge.checks.context import Context
 from martingauge.checks.papers.delattre_gaiffas.mixing import designs, lemma1, proposition1, walks
-from martingauge.checks.papers.delattre_gaiffas.mixing.bandwidth import bandwidths, failures
+from martingauge.checks.papers.delattre_gaiffas.mixing.bandwidth import (
+    bandwidths,
+    failures,
+    sort_nearest,
+)
 from martingauge.sim import covariates
 from martingauge.sim.executor import Executor
 from martingauge.theory.paper.rates import Rates
@@ -30,6 +34,17 @@ def test_the_bandwidth_is_the_least_that_has_enough_points(cells, s):
     assert bandwidths(distances[None], rates)[0] == pytest.approx(
         enough.min(initial=np.inf), abs=2e-5
     )
+
+
+@pytest.mark.parametrize("n", [1, 7, 300, 5_000])
+def test_sorting_only_the_nearest_points_gives_the_same_bandwidths(n):
+    moduli = [Rates(1.0, h0=0.5), Rates(0.5, h0=0.5)]
+    spreads = np.geomspace(1e-3, 30, 40)[:, None]
+    distances = spreads * np.random.default_rng(0).random((40, n))
+    ordered = np.sort(distances)
+    sort_nearest(distances, moduli)
+    for rates in moduli:
+        assert np.array_equal(bandwidths(distances, rates), bandwidths(ordered, rates))
 
 
 def test_the_renewal_count_matches_an_enumeration_over_ages():

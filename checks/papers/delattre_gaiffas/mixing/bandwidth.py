@@ -6,7 +6,7 @@ need falls, so a bisection over the sorted distances finds it, with no grid of b
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,24 +17,44 @@ from martingauge.theory.paper.rates import Rates
 
 STEPS_PER_CHUNK = 1_000_000
 DEPTHS = np.linspace(0, 30, 30_001)  # values of log(h0/h), between which `needed` is interpolated
+NEAR_SHARE = 8  # H_w seldom holds more than one point in so many, so only those are sorted at first
+
+
+@lru_cache(maxsize=8)
+def _log_needs(rates: Rates) -> Array:
+    return np.asarray(np.log(rates.needed(rates.h0 * np.exp(-DEPTHS))))
+
+
+def _reaches(count: Array | int, distance: Array, rates: Rates) -> Array:
+    """Whether the search for H_w ends at or before the point of this rank and distance."""
+    with np.errstate(all="ignore"):
+        return np.asarray((distance > rates.h0) | (count >= rates.needed(distance)))
+
+
+def sort_nearest(distances: Array, moduli: Sequence[Rates]) -> None:
+    """Sort each row in place, as far as the bandwidth of any of the `moduli` reaches."""
+    near = -(-distances.shape[1] // NEAR_SHARE)
+    distances.partition(near - 1)
+    distances[:, :near].sort()
+    settled = np.all([_reaches(near, distances[:, near - 1], rates) for rates in moduli], axis=0)
+    for row in np.flatnonzero(~settled):
+        distances[row, near:].sort()
 
 
 def bandwidths(distances: Array, rates: Rates) -> Array:
-    """H_w for each row of sorted distances. It is infinite where Ω₀ fails."""
+    """H_w for each row of distances, sorted as far as it reaches. It is infinite where Ω₀ fails."""
     size, n = distances.shape
     rows = np.arange(size)
     short, enough = np.zeros(size, dtype=int), np.full(size, n + 1)
     with np.errstate(all="ignore"):
         while (unsettled := enough - short > 1).any():
             count = np.clip((short + enough) // 2, 1, n)
-            reach = distances[rows, count - 1]
-            done = (reach > rates.h0) | (count >= rates.needed(reach))
+            done = _reaches(count, distances[rows, count - 1], rates)
             short = np.where(unsettled & ~done, count, short)
             enough = np.where(unsettled & done, count, enough)
         # Either the next point completes the count, or the need falls to the count before it.
         reach = np.where(short < n, distances[rows, np.minimum(short, n - 1)], np.inf)
-        needs = np.log(rates.needed(rates.h0 * np.exp(-DEPTHS)))
-        falls = rates.h0 * np.exp(-np.interp(np.log(short), needs, DEPTHS))
+        falls = rates.h0 * np.exp(-np.interp(np.log(short), _log_needs(rates), DEPTHS))
     falls = np.where(short >= rates.needed(rates.h0), falls, np.inf)
     return np.asarray(np.minimum(np.where(reach <= rates.h0, reach, np.inf), falls))
 
@@ -51,7 +71,7 @@ def _chunk(
     process: Simulator, moduli: Sequence[Rates], n: int, rng: np.random.Generator, size: int
 ) -> Array:
     distances = process.paths(rng, size, n, ["X"])["X"]
-    np.abs(distances, out=distances).sort()
+    sort_nearest(np.abs(distances, out=distances), moduli)
     return np.array([bandwidths(distances, rates) for rates in moduli])
 
 
