@@ -13,6 +13,7 @@ import numpy as np
 from martingauge.estimators.arrays import Floats
 from martingauge.sim.covariates import NORMAL, SIGNED, autoregression
 from martingauge.sim.process import Simulator
+from martingauge.theory.compiled import kernel
 from martingauge.theory.process import Distribution
 
 Q = 0.5  # the grid is Q^j, so h0 is 1
@@ -38,14 +39,11 @@ class Windows:
     @classmethod
     def from_rows(cls, X: Floats, weight: Floats, noise: Floats, bias: Floats) -> "Windows":
         """From paths of X, 1/σ², ε and f(X) − f(0)."""
-        grid = Q ** np.arange(DEPTH)
-        windows_holding = np.searchsorted(-grid, -np.abs(X), side="right")
-        cells = (windows_holding + (DEPTH + 1) * np.arange(len(X))[:, None]).ravel()
-        sums = (
-            np.bincount(cells, values.ravel(), len(X) * (DEPTH + 1)).reshape(len(X), -1)[:, 1:]
-            for values in (weight, weight * noise, weight * bias)
-        )
-        return cls.from_rings(*(np.asarray(ring, np.float64) for ring in sums))
+        if not X.shape == weight.shape == noise.shape == bias.shape:
+            raise ValueError("each point needs its own weight, noise and bias")
+        rings = np.zeros((3, len(X), DEPTH + 1))
+        _add_to_rings(X, weight, noise, bias, rings)
+        return cls.from_rings(*rings[:, :, 1:])
 
     @property
     def grid(self) -> Floats:
@@ -56,16 +54,29 @@ class Windows:
         return np.asarray(total / np.where(self.L > 0, self.L, np.inf))
 
 
-SCALE = "sd + swing*abs(sin(3*{}))"
+@kernel
+def _add_to_rings(X: Floats, weight: Floats, noise: Floats, bias: Floats, rings: Floats) -> None:
+    """Sum the terms of L, M and the bias on each path, by how many windows hold the point."""
+    for path in range(X.shape[0]):
+        for i in range(X.shape[1]):
+            holding, width = 0, 1.0
+            for _ in range(DEPTH):
+                holding += abs(X[path, i]) <= width
+                width *= Q
+            rings[0, path, holding] += weight[path, i]
+            rings[1, path, holding] += weight[path, i] * noise[path, i]
+            rings[2, path, holding] += weight[path, i] * bias[path, i]
+
+
 CUSP = "height*min(abs({}), 1)"
 BASE = (
-    autoregression(f"keep*X + pull*({CUSP.format('X')} - 1/2) + drift", SCALE.format("X"))
+    Simulator.of(step={"sigma": "sd + swing*abs(sin(3*X))"})
+    .joined(autoregression(f"keep*X + pull*({CUSP.format('X')} - 1/2) + drift", "sigma"))
     .then(
         start={"X": "first", "visits": "0", "tally": "0"},
         step={
             "fresh": SIGNED,
             "X": "where(apart > 0, fresh, X)",
-            "sigma": SCALE.format("before"),
             "bias": CUSP.format("before"),
             "visits": "visits + where(abs(before) <= 1/4, 1, 0)",
             "tally": "tally + where(abs(before) <= 1/4, innovation, 0)",

@@ -142,7 +142,8 @@ def rare_branch() -> Windows:
     noise = np.ones_like(X)
     noise[0, :2] = -1
     weight = np.arange(X.size) < np.array([[150], [250], [404]])
-    return Windows.from_rows(X.repeat(3, axis=0), weight.astype(float), noise, np.zeros_like(X))
+    X, noise = X.repeat(3, axis=0), noise.repeat(3, axis=0)
+    return Windows.from_rows(X, weight.astype(float), noise, np.zeros_like(X))
 
 
 def _closest(path: Quantities) -> dict[tuple[str, str], ClosestPath]:
