@@ -172,8 +172,14 @@ def wavelet_curve(
     sample: Sample, tau: float, phi: Scaling, level: int, knots_in_cell: int = KNOTS_IN_CELL
 ) -> tuple[TimeCurve, Floats]:
     """The estimate over all time, and the times at which it is the fallback."""
-    wavelet_kernel = WaveletKernel(sample, phi, level)
-    cells = wavelet_kernel.cells
+    return kernel_curve(sample, tau, WaveletKernel(sample, phi, level), knots_in_cell)
+
+
+def kernel_curve(
+    sample: Sample, tau: float, wavelet_kernel: WaveletKernel, knots_in_cell: int = KNOTS_IN_CELL
+) -> tuple[TimeCurve, Floats]:
+    """`wavelet_curve` from a kernel, which serves every sample that has the same times."""
+    phi, cells = wavelet_kernel.phi, wavelet_kernel.cells
     if phi.is_haar:
         knots = np.arange(cells) / cells
     else:

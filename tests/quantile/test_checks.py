@@ -14,7 +14,7 @@ from martingauge.checks.papers.zhou_yang_xiang import (
 )
 from martingauge.checks.papers.zhou_yang_xiang.designs import ARDesign
 from martingauge.checks.papers.zhou_yang_xiang.measurements import Measurement, measured_verdict
-from martingauge.estimators.quantile.wavelets import WaveletKernel
+from martingauge.estimators.quantile.wavelets import WaveletKernel, scaling, wavelet_curve
 from martingauge.sim.executor import Executor
 
 
@@ -56,8 +56,10 @@ def test_a_simulator_that_forgets_the_dependence_is_caught(monkeypatch):
 
 
 def test_an_estimator_that_does_not_refine_its_cells_is_caught(monkeypatch):
-    fit = rate.wavelet_curve
-    monkeypatch.setattr(rate, "wavelet_curve", lambda sample, tau, phi, _: fit(sample, tau, phi, 2))
+    def coarse(sample, tau, _):
+        return wavelet_curve(sample, tau, scaling("haar"), 2)
+
+    monkeypatch.setattr(rate, "kernel_curve", coarse)
     assert rate.run(quick())[0].status == "refuted"
 
 

@@ -33,8 +33,11 @@ def grid(n: int, power: int = 1) -> Sample:
     return Sample(np.empty((n, 0)), np.empty(n), ((np.arange(n, dtype=float) + 0.5) / n) ** power)
 
 
+_ar1 = lru_cache(maxsize=8)(gaussian_ar1)  # a process keeps its prepared loops
+
+
 def _unit_ar1(a: float, rng: np.random.Generator, size: int, n: int) -> Floats:
-    return np.asarray(gaussian_ar1(a).process.paths(rng, size, n, ["X"])["X"] * np.sqrt(1 - a * a))
+    return np.asarray(_ar1(a).process.paths(rng, size, n, ["X"])["X"] * np.sqrt(1 - a * a))
 
 
 @dataclass(frozen=True)

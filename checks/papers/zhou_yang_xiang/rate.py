@@ -6,7 +6,7 @@ in n between the smallest size and the largest, from independent pairs of sample
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from martingauge.checks.montecarlo.confidence import median_limits
 from martingauge.checks.papers.subject import Subject
 from martingauge.checks.verdict import Verdict
 from martingauge.estimators.arrays import Floats
-from martingauge.estimators.quantile.wavelets import scaling, wavelet_curve
+from martingauge.estimators.quantile.wavelets import WaveletKernel, kernel_curve, scaling
 
 from . import RECONSTRUCTION, SOURCE
 from .designs import ROWS_IN_CHUNK, ARDesign, grid, smooth_coefficients
@@ -41,12 +41,19 @@ def rate(level: int) -> float:
     return float(np.sqrt(2**level * np.log(rows(level)) / rows(level)) + 2.0**-level)
 
 
+@lru_cache(maxsize=1)
+def _setting(level: int) -> tuple[Floats, Floats, WaveletKernel]:
+    """The times, the true coefficients and the kernel, which all samples at a level share."""
+    times = grid(rows(level))
+    kernel = WaveletKernel(times, scaling(DESIGN.wavelet), level)
+    return times.time, smooth_coefficients(times.time), kernel
+
+
 def largest_errors(level: int, rng: np.random.Generator, size: int) -> Floats:
-    time, errors = grid(rows(level)).time, np.empty(size)
-    truth = smooth_coefficients(time)
+    (time, truth, kernel), errors = _setting(level), np.empty(size)
     for index in range(size):
         sample = DESIGN.draw(rng, 1, time, truth)
-        curve, _ = wavelet_curve(sample, DESIGN.tau, scaling(DESIGN.wavelet), level)
+        curve, _ = kernel_curve(sample, DESIGN.tau, kernel)
         errors[index] = abs(curve(time) - truth).max()
     return errors
 
