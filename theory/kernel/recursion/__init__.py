@@ -36,6 +36,7 @@ EXACTLY = 0.0  # drops nothing, and computes in whole numbers
 SHARP, ROUNDING = 1e-7, 1e-14  # a blur that no reader would see, and one that rounding hides
 CHAIN_TIME = 400  # microseconds to set up a chain, and a distribution on it
 MOST_DOTS = 250  # of the cells in which a rule stops, for a picture
+Stops = Callable[[], tuple[str, Array, Array] | None]
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Enclosures:
     terms: Sequence[ex.Exact]
     blur: float
     is_undefined: bool
-    stops: Callable[[], tuple[str, Array, Array] | None]
+    stops: Stops
     best: ex.Exact = None
 
     def is_narrowed_by(self, negligible: float) -> bool:
@@ -111,7 +112,7 @@ class Recursion:
                 mean = run.passage()
                 term = ex.subtract(ex.YES, mean.value) if is_negated else mean.value
                 best = ex.multiply(weights[0], term) if weights else None
-                stops = partial(self._stops, run.chain, run.stopped()[0])
+                stops = self._stops(run.chain, run.stopped()[0])
                 return Enclosures([term], mean.blur, run.is_undefined, stops, best)
             chain = self._chain(self._dynamics, [*self.integrands, self._stop], point)
             integrands = list(zip(chain.formulas, self.events, strict=False))
@@ -119,9 +120,8 @@ class Recursion:
                 run = self._distribution(chain, negligible, horizon, False)
                 means = [run.mean(node, event, values, self.work) for node, event in integrands]
                 terms, blur = [x.value for x in means], max(x.blur for x in means)
-                return Enclosures(
-                    terms, blur, run.is_undefined, partial(self._stops, chain, run.stopped()[0])
-                )
+                stops = self._stops(chain, run.stopped()[0])
+                return Enclosures(terms, blur, run.is_undefined, stops)
             if negligible == EXACTLY:
                 raise UndecidedError
             found = snell_envelope(
@@ -129,7 +129,7 @@ class Recursion:
             )
             low, high = map(float, ex.span(found.best))
             blur = (high - low) / max(abs(low), abs(high))
-            stops = partial(self._stops, chain, found.stops)
+            stops = self._stops(chain, found.stops)
             return Enclosures(found.terms, blur, found.is_undefined, stops, found.best)
 
     def _passage(self, weights: Sequence[ex.Exact]) -> tuple[Dynamics, Node, bool] | None:
@@ -169,11 +169,16 @@ class Recursion:
         self._run = run
         return run
 
-    def _stops(self, chain: Chain, cells: Array) -> tuple[str, Array, Array] | None:
+    def _stops(self, chain: Chain, cells: Array) -> Stops:
+        """A case outlives its run, so it keeps a few of the cells and nothing of the run."""
         shown = {*chain.levels, *chain.phase_names} - {STEPS}
         name = next((name for name in self.process.outputs if name in shown), None)
         if name is None or self.process.stop is None:
-            return None
-        cells = np.ascontiguousarray(cells[:: len(cells) // MOST_DOTS | 1])  # odd, for two sides
-        ends, _ = values_on(chain, Name(name), False, {}, cells, Work(np.inf))
-        return name, cells[:, 0].astype(float), ends.mean(axis=1)
+            return lambda: None
+        few = cells[:: len(cells) // MOST_DOTS | 1].copy()  # an odd stride, for two sides
+        return partial(_dots, chain, name, few)
+
+
+def _dots(chain: Chain, name: str, cells: Array) -> tuple[str, Array, Array]:
+    ends, _ = values_on(chain, Name(name), False, {}, cells, Work(np.inf))
+    return name, cells[:, 0].astype(float), ends.mean(axis=1)
