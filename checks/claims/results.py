@@ -81,7 +81,7 @@ class CaseResult:
     """One case, decided. It is `rigorous` if exact or ball arithmetic decided it.
 
     `note` says why it is undecided, or how many draws decided it. `details` is called only for the
-    case that is shown.
+    case that is shown. It is `in_floats` if the recursion in floats enclosed its terms.
     """
 
     outcome: Literal["violated", "held", "undecided"]
@@ -92,6 +92,7 @@ class CaseResult:
     rigorous: bool = False
     details: Callable[[], Sequence[Detail]] = tuple
     draws: Mapping[str, Any] = field(default_factory=dict)
+    in_floats: bool = False
 
 
 @dataclass(frozen=True, eq=False)

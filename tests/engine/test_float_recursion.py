@@ -288,3 +288,22 @@ def test_compiled_loops_give_the_same_floats(monkeypatch):
         ]
 
     assert ends(math.inf) == ends(0)
+
+
+@pytest.mark.usefixtures("no_certificates")
+@pytest.mark.parametrize(
+    ("claim", "status", "means"),
+    [
+        ("P(M > 0) <= 0.51", "proved", "by a recursion with a proved bound on its rounding error"),
+        (
+            "P(Mmax >= 10) <= 0.1",
+            "refuted",
+            "by a recursion with a proved bound on its rounding error",
+        ),
+        ("P(M > 0) <= 1/2", "proved", "by exact arithmetic"),
+        ("P(M > 0) < 1/2", "refuted", "by exact arithmetic"),
+    ],
+)
+def test_the_headline_names_the_arithmetic(claim, status, means):
+    found = mg.check(mg.Claim(claim, noise="rademacher", params={"n": 1001}), effort="quick")
+    assert (found.status, found.method) == (status, "exact") and means in found.headline

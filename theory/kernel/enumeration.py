@@ -100,21 +100,24 @@ def compute_cases(statement: Statement, work: float) -> Computation:
                 return Computation(OpenCase(process, case.point, violated=True), cases)
         if sum(ex.surely(case.holds) for case in found.values()) < len(points):
             return Computation()
-    return (
-        Computation(Theorem(SEAL, "exact", times * len(cases)), cases) if cases else Computation()
-    )
+    if not cases:
+        return Computation()
+    in_floats = any(case.found.in_floats for case in cases)
+    return Computation(Theorem(SEAL, "exact", times * len(cases), in_floats=in_floats), cases)
 
 
 def enumerate_cases(statement: Statement, work: float) -> Theorem | OpenCase | None:
     """None means that the rule does not apply, or would take more than `work` exact steps."""
     points, times = _points(statement)
     allowance, building, summing, undecided = Work(STEP_TIME * work), Work(work), Work(work), None
+    in_floats = False
     try:
         for process in statement.processes if points else ():
             found = _by_recursion(statement, process, points, (*NEGLIGIBLE, EXACTLY), allowance)
             for case in found.values():
                 if ex.surely_not(case.holds):
                     return OpenCase(process, case.point, violated=True)
+                in_floats |= ex.surely(case.holds) and case.found.in_floats
             groups: dict[tuple[Node, ...], list[ExactPoint]] = {}
             for place, point in enumerate(points):
                 if place not in found or not ex.surely(found[place].holds):
@@ -130,7 +133,7 @@ def enumerate_cases(statement: Statement, work: float) -> Theorem | OpenCase | N
     except UndecidedError:
         return undecided
     count = times * len(points) * len(statement.processes)
-    return undecided or (Theorem(SEAL, "exact", count) if count else None)
+    return undecided or (Theorem(SEAL, "exact", count, in_floats=in_floats) if count else None)
 
 
 def _points(statement: Statement) -> tuple[list[ExactPoint], int]:

@@ -13,13 +13,15 @@ SEAL = object()
 class Theorem:
     """`method` is the arithmetic that the proof needed, and `cases` how many it went through.
 
-    `assumes` lists the steps that are only cited. It is empty for a whole proof.
+    `assumes` lists the steps that are only cited. It is empty for a whole proof. It is `in_floats`
+    if some case rests on the recursion in floats, and so on the bound on its rounding error.
     """
 
     seal: InitVar[object]
     method: ProofMethod
     cases: int = 1
     assumes: tuple[str, ...] = ()
+    in_floats: bool = False
 
     def __post_init__(self, seal: object) -> None:
         if seal is not SEAL:
@@ -37,4 +39,5 @@ def conjunction(parts: Sequence[Theorem], cited: Sequence[str] = ()) -> Theorem:
         next(method for method in order if method in methods),
         sum(part.cases for part in parts),
         (*(step for part in parts for step in part.assumes), *cited),
+        any(part.in_floats for part in parts),
     )

@@ -7,6 +7,7 @@ and settles a tie in whole numbers.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -142,7 +143,7 @@ class ForwardRecursion(Backend):
                 break
         if not result.rigorous and not found.is_undefined:  # others may do better
             raise BudgetExceededError
-        return result
+        return replace(result, in_floats=found.in_floats)
 
     def _narrowing(
         self, point: ExactPoint, weights: Array, negligibles: Sequence[float], share: float

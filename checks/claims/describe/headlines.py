@@ -16,12 +16,14 @@ MEANS = {
     "interval": "ball arithmetic",
     "monte-carlo": "fresh draws",
 }
+IN_FLOATS = "a recursion with a proved bound on its rounding error"
 
 
 def refuted(summary: SearchSummary) -> str:
     (case,) = summary.cases
     sides = both_sides(case, summary.worst.searched)
-    return f"False: {sides}. Confirmed by {MEANS[case.result.method]}."
+    means = IN_FLOATS if case.result.in_floats else MEANS[case.result.method]
+    return f"False: {sides}. Confirmed by {means}."
 
 
 def unrefuted(reason: str, theorem: Theorem | None, summary: SearchSummary, failures: str) -> str:
@@ -30,7 +32,8 @@ def unrefuted(reason: str, theorem: Theorem | None, summary: SearchSummary, fail
         return _joined(f"Cannot tell: {reason}.", _closest(summary, with_slack=False), failures)
     if theorem:
         cases = "its one case" if theorem.cases == 1 else f"all {theorem.cases:,} cases"
-        return _holding([f"True in {cases}, by exact arithmetic."], summary, failures)
+        means = IN_FLOATS if theorem.in_floats else MEANS["exact"]
+        return _holding([f"True in {cases}, by {means}."], summary, failures)
     return _holding(_extent(summary.extent) if summary.extent else [], summary, failures)
 
 

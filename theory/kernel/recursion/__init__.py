@@ -46,6 +46,7 @@ class Enclosures:
     If the stopping time is free, they are those of the worst one that was found, and `best`
     encloses the supremum of their weighted sum. `is_undefined` says that an integrand may be so on
     some path. `stops` gives a statistic, and the times and its values where the process stops.
+    They are `in_floats` unless the run was in whole numbers.
     """
 
     terms: Sequence[ex.Exact]
@@ -53,6 +54,7 @@ class Enclosures:
     is_undefined: bool
     stops: Stops
     best: ex.Exact = None
+    in_floats: bool = True
 
     def is_narrowed_by(self, negligible: float) -> bool:
         """Whether a run that drops only so much could tell more."""
@@ -113,7 +115,9 @@ class Recursion:
                 term = ex.subtract(ex.YES, mean.value) if is_negated else mean.value
                 best = ex.multiply(weights[0], term) if weights else None
                 stops = self._stops(run.chain, run.stopped()[0])
-                return Enclosures([term], mean.blur, run.is_undefined, stops, best)
+                return Enclosures(
+                    [term], mean.blur, run.is_undefined, stops, best, not run.is_exact
+                )
             chain = self._chain(self._dynamics, [*self.integrands, self._stop], point)
             integrands = list(zip(chain.formulas, self.events, strict=False))
             if self.process.stop != ANY_TIME:
@@ -121,7 +125,7 @@ class Recursion:
                 means = [run.mean(node, event, values, self.work) for node, event in integrands]
                 terms, blur = [x.value for x in means], max(x.blur for x in means)
                 stops = self._stops(chain, run.stopped()[0])
-                return Enclosures(terms, blur, run.is_undefined, stops)
+                return Enclosures(terms, blur, run.is_undefined, stops, in_floats=not run.is_exact)
             if negligible == EXACTLY:
                 raise UndecidedError
             found = snell_envelope(
