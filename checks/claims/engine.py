@@ -196,12 +196,13 @@ def _searched(
     falsifiers = [Falsifier(inequality, resources) for inequality in inequalities]
     evidence: list[Evidence] = []
     for found in _findings(claim.statement, falsifiers, resources, known):
+        if isinstance(found, DecidedCase) and found.result.outcome == "violated":
+            found = summary_of_violation(found)
+        if isinstance(found, SearchSummary):
+            conclusion = conclude([*evidence, Counterexample(witness_of(claim, found.cases[0]))])
+            return verdict_of(claim, resources.id, conclusion, found, headlines.refuted(found))
         if not isinstance(found, DecidedCase):
             evidence.append(found)
-        elif found.result.outcome == "violated":
-            summary = summary_of_violation(found)
-            conclusion = conclude([*evidence, Counterexample(witness_of(claim, summary.cases[0]))])
-            return verdict_of(claim, resources.id, conclusion, summary, headlines.refuted(summary))
     evidence += (Gap(reason) for falsifier in falsifiers for reason in falsifier.gaps)
     evidence += (Support() for falsifier in falsifiers for case in falsifier.cases if case.held)
     conclusion = conclude(evidence)
@@ -218,8 +219,11 @@ def _findings(
     falsifiers: Sequence[Falsifier],
     resources: Resources,
     known: Theorem | OpenCase | None,
-) -> Iterator[DecidedCase | Theorem | Gap]:
-    """The engine's stages in order. Nothing is done after the caller has stopped at a violation."""
+) -> Iterator[DecidedCase | SearchSummary | Theorem | Gap]:
+    """The engine's stages in order. Nothing is done after the caller has stopped at a violation.
+
+    A summary is that of a violation which only the kernel could confirm.
+    """
     for falsifier in falsifiers:
         yield from falsifier.search()
         for process in statement.processes:
@@ -232,6 +236,8 @@ def _findings(
         for falsifier in falsifiers:
             yield from falsifier.examine(proof.process, proof.point)
         if proof.violated:
+            summaries = (finite.summary_of_violation(x.inequality, proof) for x in falsifiers)
+            yield from filter(None, summaries)
             place = point_text(proof.point)
             yield Gap(f"exact arithmetic finds it false at {place}, but no witness could be made")
     for falsifier in falsifiers:

@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import martingauge as mg
+from martingauge.checks.claims.falsify import second_look
+from martingauge.checks.claims.falsify.falsifier import Falsifier
 
 pytestmark = pytest.mark.usefixtures("no_certificates")
 
@@ -87,3 +89,27 @@ def test_a_stopping_condition_gives_walds_identity(verdict):
     assert verdict("E(T) <= 24.9", "rademacher", stop="abs(M) >= 5", n=1000).left == pytest.approx(
         25
     )
+
+
+@pytest.mark.slow
+def test_equal_sides_refute_a_strict_claim_at_a_long_horizon(verdict):
+    found = verdict("P(M > 0) < 1/2", "rademacher", n=3001, effort="standard")
+    assert (found.status, found.left, found.right) == ("refuted", 0.5, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("claim", "stop", "left"),
+    [
+        ("P(M > 0) < 1/2", None, 1 / 2),
+        ("P(M > -3) >= 0.99", None, 7 / 8),
+        ("P(M >= 1) < 5/8", "any", 5 / 8),
+        ("E(M**2) == 1", "any", 3),
+        ("E(abs(M)) - E(T)/5 < 1", "any", 1),  # a tie: at time 2, go on only from 0
+    ],
+)
+def test_the_kernels_violation_needs_no_search(verdict, monkeypatch, claim, stop, left):
+    for stage in ("search", "examine"):
+        monkeypatch.setattr(Falsifier, stage, lambda *_: iter(()))
+    monkeypatch.setattr(second_look, "look_again", lambda *_: iter(()))
+    found = verdict(claim, "rademacher", n=3, stop=stop)
+    assert found.status == "refuted" and found.left == pytest.approx(left)

@@ -38,7 +38,7 @@ def test_a_scheduler_that_forgets_a_law_cannot_prove_a_false_claim(claim, forget
     assert (found.status, found.left) == ("refuted", 0.9)
     monkeypatch.setattr(falsifier.Falsifier, "examine", lambda *_: iter(()))
     found = mg.check(false)
-    assert found.status == "inconclusive" and "finds it false" in found.headline
+    assert found.status == "refuted"
 
 
 def test_a_forgotten_law_is_never_supported_and_does_not_hinder_a_proof(claim, forgetful):

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import product
+from itertools import compress, product
 
 from flint import fmpq
 
@@ -58,11 +58,16 @@ Distribution = list[tuple[State, ex.Exact]]  # states, with their probabilities
 
 @dataclass(frozen=True, eq=False)
 class OpenCase:
-    """A case that was not shown to hold. It is `violated` if it surely does not."""
+    """A case that was not shown to hold. It is `violated` if it surely does not.
+
+    Its `terms` are then enclosed: under the worst rule that was found, if the stop is free.
+    """
 
     process: Process
     point: ExactPoint
     violated: bool
+    terms: Sequence[ex.Exact] = ()
+    in_floats: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +78,9 @@ class ComputedCase:
     point: ExactPoint
     found: Enclosures
     holds: ex.Exact
+
+    def as_violated(self) -> OpenCase:
+        return OpenCase(self.process, self.point, True, self.found.terms, self.found.in_floats)
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,7 @@ def compute_cases(statement: Statement, work: float) -> Computation:
         cases += found.values()
         for case in found.values():
             if ex.surely_not(case.holds):
-                return Computation(OpenCase(process, case.point, violated=True), cases)
+                return Computation(case.as_violated(), cases)
         if sum(ex.surely(case.holds) for case in found.values()) < len(points):
             return Computation()
     if not cases:
@@ -116,7 +124,7 @@ def enumerate_cases(statement: Statement, work: float) -> Theorem | OpenCase | N
             found = _by_recursion(statement, process, points, (*NEGLIGIBLE, EXACTLY), allowance)
             for case in found.values():
                 if ex.surely_not(case.holds):
-                    return OpenCase(process, case.point, violated=True)
+                    return case.as_violated()
                 in_floats |= ex.surely(case.holds) and case.found.in_floats
             groups: dict[tuple[Node, ...], list[ExactPoint]] = {}
             for place, point in enumerate(points):
@@ -125,9 +133,9 @@ def enumerate_cases(statement: Statement, work: float) -> Theorem | OpenCase | N
                     groups.setdefault(key, []).append(point)
             for group in groups.values():
                 truths = _truths(statement, process, group, building, summing)
-                for point, holds in zip(group, truths, strict=True):
+                for point, (holds, terms) in zip(group, truths, strict=True):
                     if ex.surely_not(holds):
-                        return OpenCase(process, point, violated=True)
+                        return OpenCase(process, point, violated=True, terms=terms)
                     if not ex.surely(holds):
                         undecided = undecided or OpenCase(process, point, violated=False)
     except UndecidedError:
@@ -210,6 +218,8 @@ def _computed(
         factors = [ex.EXACT.evaluate(weight, values_at(point)) for weight in weights]
         found = recursion.enclosures(point, factors, negligible)
         holds = ex.EXACT.operations["and"](holds, _decided(claimed, point, {WORST: found.best}))
+        if ex.surely_not(holds):
+            break
     return ComputedCase(process, point, found, holds)
 
 
@@ -245,8 +255,11 @@ def _truths(
     points: Sequence[ExactPoint],
     building: Work,
     summing: Work,
-) -> Iterator[ex.Exact]:
-    """Whether the claim holds, at each of some points at which the process is the same."""
+) -> Iterator[tuple[ex.Exact, Sequence[ex.Exact]]]:
+    """Whether the claim holds, at each of some points at which the process is the same.
+
+    Where it surely does not, its terms come with that.
+    """
     if not all(isinstance(draw.laws, Law) and draw.laws.atoms for draw in process.draws):
         raise UndecidedError
     parameters = values_at({name: points[0][name] for name in process.free_names})
@@ -265,8 +278,9 @@ def _truths(
         ends = graph.final_distributions(set(horizons), summing, bulk)
         summing.take(bulk * sum(len(ends[n]) for n in horizons))
     for point, n in zip(points, horizons, strict=True):
-        terms = zip(statement.terms, _means(statement, point, ends[n]), strict=True)
-        yield _decided(statement.comparison, point, dict(terms))
+        means = _means(statement, point, ends[n])
+        terms = zip(statement.terms, means, strict=True)
+        yield _decided(statement.comparison, point, dict(terms)), means
 
 
 def _decided(condition: Node, point: ExactPoint, known: dict[Node, ex.Exact]) -> ex.Exact:
@@ -399,6 +413,17 @@ class _StateGraph:
                 work.take(0, bulk * sum(map(len, found.values())))
         return found
 
+    def stopped_distribution(self, stops: Sequence[Sequence[bool]]) -> Distribution:
+        """The states in which the process ends, if it stops wherever `stops[time][state]`."""
+        ends: Distribution = []
+        masses = self._flow([ex.YES], [self.first], 0)
+        for t, own in enumerate(stops):
+            ends += compress(zip(self.layers[t], masses, strict=True), own)
+            if t + 1 < len(stops):
+                going = [[] if stop else out for stop, out in zip(own, self.edges[t], strict=True)]
+                masses = self._flow(masses, going, t + 1)
+        return ends
+
     def _flow(
         self, masses: list[ex.Exact], edges: list[list[tuple[int, ex.Exact]]], t: int
     ) -> list[ex.Exact]:
@@ -411,19 +436,24 @@ class _StateGraph:
 
 def _holds_whenever_stopped(
     statement: Statement, graph: _StateGraph, point: ExactPoint
-) -> ex.Exact:
-    """Whether the claim holds at this point under every stopping time from 1 to n."""
+) -> tuple[ex.Exact, Sequence[ex.Exact]]:
+    """Whether the claim holds under every stopping time from 1 to n. If not, the worst's terms."""
     holds = ex.YES
     for weights, claimed in _worst_case_conditions(statement):
-        envelope = _snell_envelope(statement, graph, point, weights)
+        envelope, stops = _snell_envelope(statement, graph, point, weights)
         holds = ex.EXACT.operations["and"](holds, _decided(claimed, point, {WORST: envelope}))
-    return holds
+        if ex.surely_not(holds):
+            return holds, _means(statement, point, graph.stopped_distribution(stops))
+    return holds, ()
 
 
 def _snell_envelope(
     statement: Statement, graph: _StateGraph, point: ExactPoint, weights: Sequence[Node]
-) -> ex.Exact:
-    """The largest weighted sum of the terms over all stopping times, by backward induction."""
+) -> tuple[ex.Exact, list[list[bool]]]:
+    """The largest weighted sum of the terms over all stopping times, by backward induction.
+
+    With it comes a rule: for each time and state, whether to stop is surely better than to go on.
+    """
     values, horizon = values_at(point), _horizon(point)
     parts = [
         (ex.EXACT.evaluate(weight, values), ex.EXACT.function(node, values), is_event)
@@ -437,11 +467,13 @@ def _snell_envelope(
         return reduce(ex.add, gains)
 
     best = list(map(gain, graph.layers[horizon]))
+    stops = [[True] * len(best)]
     for t in range(horizon - 1, -1, -1):
         best = [_mean(edges, best) for edges in graph.edges[t]]
-        if t:
-            best = list(map(ex.maximum, map(gain, graph.layers[t]), best))
-    return _mean(graph.first, best)
+        gains = list(map(gain, graph.layers[t])) if t else best
+        stops.append(list(map(ex.surely, map(ex.less, best, gains))))
+        best = list(map(ex.maximum, gains, best))
+    return _mean(graph.first, best), stops[::-1]
 
 
 def _mean(edges: Sequence[tuple[int, ex.Exact]], values: Sequence[ex.Exact]) -> ex.Exact:

@@ -1,4 +1,4 @@
-"""The summary of a claim whose every case the kernel has computed, which needs no search."""
+"""The summary of a claim from the cases that the kernel has computed, which needs no search."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,12 +20,12 @@ from martingauge.checks.claims.results import (
 )
 from martingauge.checks.claims.task import Task
 from martingauge.checks.guarantees import TAIL
-from martingauge.theory.kernel.enumeration import ComputedCase
+from martingauge.theory.kernel.enumeration import ComputedCase, OpenCase
 from martingauge.theory.language import exact as ex
 from martingauge.theory.language import names
-from martingauge.theory.language.domain import values_at
+from martingauge.theory.language.domain import ExactPoint, values_at
 from martingauge.theory.laws import Law
-from martingauge.theory.process import ANY_TIME, HORIZON
+from martingauge.theory.process import ANY_TIME, HORIZON, Process
 from martingauge.theory.statement import Statement
 
 #: Up to this horizon the search describes a case better, since it can list its outcomes.
@@ -52,7 +52,7 @@ def summary_of_cases(inequality: Inequality, cases: Sequence[ComputedCase]) -> S
     is_free = any(case.process.stop == ANY_TIME for case in cases)
     if any(x.found.is_undefined for x in cases) or (is_free and len(inequality.terms) > 1):
         return None
-    reported = {case: _reported(inequality, case) for case in cases}
+    reported = {case: _reported(inequality, case.point, case.found.terms) for case in cases}
     tightness = {
         case: x if math.isfinite(x := y.tightness) else 0.0 for case, y in reported.items()
     }
@@ -64,7 +64,7 @@ def summary_of_cases(inequality: Inequality, cases: Sequence[ComputedCase]) -> S
     shown = tail if tail and tightness[tail] and bounds[closest] > TAIL else closest
     of_each = {case.process: case for case in sorted(cases, key=tightness.__getitem__)}
     chosen = dict.fromkeys((closest, shown, *of_each.values()))
-    listed = {case: _with_policy(reported[case], case) for case in chosen}
+    listed = {case: _with_policy(reported[case], case.process) for case in chosen}
     return SearchSummary(
         cases=list(listed.values()),
         illustrated=listed[shown],
@@ -77,19 +77,30 @@ def summary_of_cases(inequality: Inequality, cases: Sequence[ComputedCase]) -> S
     )
 
 
-def _reported(inequality: Inequality, case: ComputedCase) -> ReportedCase:
+def summary_of_violation(inequality: Inequality, case: OpenCase) -> SearchSummary | None:
+    """None unless the case's terms surely violate this inequality."""
+    reported = _reported(inequality, case.point, case.terms)
+    if not reported.result.sides.defined or not ex.surely(reported.result.sides.violated):
+        return None
+    result = replace(reported.result, outcome="violated", in_floats=case.in_floats)
+    shown = _with_policy(replace(reported, result=result), case.process)
+    worst = Bracket() if case.process.stop == ANY_TIME else _bracket(shown)
+    return SearchSummary(cases=[shown], illustrated=shown, headline=shown, worst=worst)
+
+
+def _reported(inequality: Inequality, point: ExactPoint, found: Sequence[ex.Exact]) -> ReportedCase:
     """The inequality may be about the complement of the claim's event."""
     pairs = zip(inequality.integrands, inequality.statement.integrands, strict=True)
     terms = [
         term if own == written else ex.subtract(ex.YES, term)
-        for term, (own, written) in zip(case.found.terms, pairs, strict=True)
+        for term, (own, written) in zip(found, pairs, strict=True)
     ]
-    sides = inequality.exact_sides(values_at(case.point), terms)
-    return ReportedCase(inequality, case.point, CaseResult("held", "exact", sides, rigorous=True))
+    sides = inequality.decided_sides(point, terms)
+    return ReportedCase(inequality, point, CaseResult("held", "exact", sides, rigorous=True))
 
 
-def _with_policy(reported: ReportedCase, case: ComputedCase) -> ReportedCase:
-    process, point = case.process, case.point
+def _with_policy(reported: ReportedCase, process: Process) -> ReportedCase:
+    point = reported.point
     policy = Policy(choices={x.name: ChoicePolicy(x.options, plain=True) for x in process.choices})
     laws = {x.name: x.laws.substituted(point) for x in process.draws if isinstance(x.laws, Law)}
     text = policy_text(Task(reported.inequality, process, policy), point, laws)
