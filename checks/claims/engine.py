@@ -26,7 +26,7 @@ from martingauge.checks.claims.inequality import Inequality
 from martingauge.checks.claims.real import decide_real
 from martingauge.checks.claims.resources import Resources
 from martingauge.checks.claims.results import SearchSummary
-from martingauge.checks.claims.space import SearchSpace
+from martingauge.checks.claims.space import NoPointFoundError, SearchSpace
 from martingauge.checks.claims.tuning import TUNINGS
 from martingauge.checks.context import Context
 from martingauge.checks.evidence import Counterexample, Evidence, Gap, Support, conclude
@@ -97,7 +97,10 @@ def decide(
     `ahead` is `slack_if_proved` for the same arguments, if another process has begun it.
     """
     with arithmetic():
-        space, whole = normal_form(claim.statement)
+        try:
+            space, whole = normal_form(claim.statement)
+        except NoPointFoundError as error:
+            return _untried(claim, id, str(error))
         inequalities = _pieces(whole)
         try:
             if claim.statement.terms:
@@ -145,11 +148,16 @@ def _decide_random(
     elif search:
         verdict = _searched(claim, space, inequalities, Resources(context, id), computed.outcome)
     else:
-        conclusion = conclude([Gap(NO_PROOF if claim.certificate is None else OPEN_PROOF)])
-        headline = headlines.unrefuted(conclusion.reason, None, SearchSummary(), "")
-        verdict = verdict_of(claim, id, conclusion, SearchSummary(), headline)
+        verdict = _untried(claim, id, NO_PROOF if claim.certificate is None else OPEN_PROOF)
     fault = open_obligation(attempt.rejected) if attempt.rejected else ""
     return verdict.model_copy(update={"open_obligation": fault})
+
+
+def _untried(claim: Claim, id: str, reason: str) -> Verdict:
+    """The inconclusive verdict on a claim of which no case was tried."""
+    conclusion = conclude([Gap(reason)])
+    headline = headlines.unrefuted(conclusion.reason, None, SearchSummary(), "")
+    return verdict_of(claim, id, conclusion, SearchSummary(), headline)
 
 
 def _certified(

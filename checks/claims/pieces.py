@@ -20,6 +20,7 @@ from martingauge.theory.process import HORIZON
 
 MOST_PIECES = 32  # each gets a search, and a normal form may be exponentially long
 STEPWISE = ("floor", "ceil", *COMPARISONS)
+ARITHMETIC = frozenset(("+", "-", "*", "/", "neg"))
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _solved(
         return
     conditions = [x for x, truth in zip(conditions, truths, strict=True) if not ex.surely(truth)]
     equalities = [x for x in conditions if isinstance(x, Apply) and x.op == "=="]
-    for equality in equalities:
+    for equality in sorted(equalities, key=lambda x: not _is_linear(x, parameters)):
         rest = [x for x in conditions if x is not equality]
         for unknown in _unknowns(parameters, equality):
             found = solutions(equality.args[0], equality.args[1], unknown.name) or ()
@@ -83,6 +84,15 @@ def _solved(
     real = {each.name for each in parameters if each.is_real}
     is_thin = any(_continuous_in(side) & real for x in equalities for side in x.args)
     yield Domain(tuple(parameters), joined("and", *conditions) if conditions else None), is_thin
+
+
+def _is_linear(equality: Apply, parameters: Sequence[Parameter]) -> bool:
+    """Whether it gives some unknown by arithmetic alone, and so puts no root in the others."""
+    left, right = equality.args
+    found = (solutions(left, right, x.name) for x in _unknowns(parameters, equality))
+    return any(
+        own and all(operations(x.value) <= ARITHMETIC for x in own if x.value) for own in found
+    )
 
 
 def _truth(condition: Node) -> ex.Exact:

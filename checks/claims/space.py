@@ -37,6 +37,10 @@ PLAIN_DENOMINATOR = 1000  # the largest of a fraction that reads better than six
 CLOSEST = 1e-9  # to an end other than 0, relatively; floats blur anything nearer
 
 
+class NoPointFoundError(InputError):
+    """No point of the domain was found, though it was not shown to be empty."""
+
+
 class Horizons(NamedTuple):
     """The least and the largest n and, if the claim names them one by one, all of them."""
 
@@ -296,8 +300,17 @@ class SearchSpace:
         for count, axis in enumerate(self.axes, 1):
             if not len(SearchSpace(Domain(self.axes[:count]), self.evaluators).sample()[axis.name]):
                 raise InputError(f"for.{axis.name}: this gives no finite value. Is it reversed?")
-        if not len(self.sample(100_000)[self.names[0]]):
-            raise InputError("where: no values of the parameters were found that satisfy it.")
+        if len(self.sample(100_000)[self.names[0]]):
+            return
+        domain = Domain(self.axes, self.where)
+        left = [] if domain.points(SAMPLE, self.evaluators.exact) == [] else pieces(domain)
+        if (piece := next((x for x in left if not _is_empty(x.domain)), None)) is None:
+            raise InputError("where: no values of the parameters satisfy it.")
+        cause = "as an equality could not be solved" if piece.is_thin else "and there may be none"
+        raise NoPointFoundError(
+            f"no point was found where {text(piece.alternative)}, {cause}; "
+            "write that as ranges, under [for]"
+        )
 
     @cached_property
     def horizons(self) -> Horizons:

@@ -92,3 +92,39 @@ def test_the_solutions_hold_just_the_points_of_the_equation(side, x, y, other):
             for each in solutions(parse(side), parse("c"), "y")
         )
         assert any(found) == (value(parse(side)) == c)
+
+
+@pytest.mark.parametrize(
+    ("where", "x"),
+    [
+        ("x**2 + y**2 == 2 and x == y", 1),
+        ("x**2 + y**2 == 3 and x == y", math.sqrt(1.5)),
+        ("x**2 + y**2 == 5 and y - x == 1", 1),
+    ],
+)
+def test_two_equalities_leave_a_point(verdict, where, x):
+    given = {"where": where, "x": "[0, 3]", "y": "[0, 3]"}
+    assert verdict(f"x <= {0.99 * x}", **given).left == pytest.approx(x)
+    assert verdict(f"x <= {0.99 * x}", **given).status == "refuted"
+    assert verdict(f"x <= {1.01 * x}", **given).status in ("supported", "proved")
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [("cos(x) == x", "could not be solved"), ("abs(x - 0.7391) < 1e-12", "there may be none")],
+)
+def test_a_domain_whose_points_are_missed_is_no_input_error(verdict, where, cause):
+    for found in (
+        verdict("x <= 0.5", where=where, x="[0, 3]"),
+        verdict("P(M > x) <= 0.1", "rademacher", where=where, x="[0, 3]", n=3),
+    ):
+        assert found.status == "inconclusive" and cause in found.headline
+
+
+@pytest.mark.parametrize(
+    ("where", "x"),
+    [("cos(x) == x + 2", "[0, 3]"), ("x > 4", "[0, 3]"), ("x == 4", "[0, 3]"), ("x == 2", [1, 3])],
+)
+def test_a_domain_that_is_shown_empty_is_refused(verdict, where, x):
+    with pytest.raises(mg.InputError, match="no values of the parameters satisfy"):
+        verdict("x <= 0.5", where=where, x=x)
