@@ -76,13 +76,15 @@ def parameters(claim: Claim) -> st.SearchStrategy[dict[str, float]]:
     space = SearchSpace(statement.domain, Evaluators(statement))
     whole = {p.name for p in space.axes if p.integer or (p.name == "n" and statement.terms)}
 
-    def point(coordinates: tuple[float, ...]) -> dict[str, float] | None:
-        batch, inside = space.points(np.array([coordinates]).reshape(1, -1), {})
+    def point(piece: SearchSpace, coordinates: tuple[float, ...]) -> dict[str, float] | None:
+        batch, inside = piece.points(np.array([coordinates]).reshape(1, -1), {})
         values = {
             k: int(x[0]) if k in whole and inside[0] else float(x[0]) for k, x in batch.items()
         }
         return values if inside[0] else None
 
     coordinate = st.integers(-1000, 1000).map(lambda step: 0.5 + step / 2000)
-    points = st.tuples(*[coordinate] * len(space.axes)).map(point)
+    points = st.builds(
+        point, st.sampled_from(space.pieces), st.tuples(*[coordinate] * len(space.axes))
+    )
     return points.filter(lambda values: values is not None).map(lambda values: values or {})

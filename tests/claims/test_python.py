@@ -127,6 +127,15 @@ def test_generated_parameters_are_admissible(values):
     )
 
 
+ARC = mg.Claim("x <= 1", where="x**2 + y**2 == 0.7", params={"x": "[0, 1]", "y": "[-1, 1]"})
+
+
+@settings(max_examples=50, derandomize=True)
+@given(strategies.parameters(ARC))
+def test_generated_parameters_lie_on_the_curve_of_an_equality(values):
+    assert values["x"] >= 0 and values["x"] ** 2 + values["y"] ** 2 == pytest.approx(0.7)
+
+
 @given(strategies.laws(), strategies.scale_rules(), strategies.stopping_rules())
 def test_generated_parts_make_a_claim(noise, scale, stop):
     claim = mg.Claim("E(M) == 0", noise=noise, scale=scale, stop=stop, params={"n": 2})
