@@ -307,3 +307,16 @@ def test_compiled_loops_give_the_same_floats(monkeypatch):
 def test_the_headline_names_the_arithmetic(claim, status, means):
     found = mg.check(mg.Claim(claim, noise="rademacher", params={"n": 1001}), effort="quick")
     assert (found.status, found.method) == (status, "exact") and means in found.headline
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+def test_memory_does_not_grow_with_the_runs_that_are_made():
+    laws = [f"poisson({k}e-7)" for k in (7, 8, 9, 10)]
+    given = f"noise={laws}, stop='any', params=dict(n='1..1000000')"
+    script = (
+        f"import martingauge as mg; mg.check(mg.Claim('P(M >= 3) <= 0.05', {given}));"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", script]))
+    assert kilobytes < 750_000

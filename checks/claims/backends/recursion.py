@@ -51,6 +51,7 @@ POINT_WORK = 150  # to take one point into exact arithmetic and back
 #: An enclosure that is relatively wider than this, and not narrow outright, is left to others.
 WIDEST, NARROW = 0.25, 1e-9
 KEPT_CASES = 16  # so that a confirmation finds the estimate that led to it
+KEPT_BYTES = 20e6  # of a run, between calls: each law and policy has a backend of its own
 
 
 class ForwardRecursion(Backend):
@@ -63,7 +64,7 @@ class ForwardRecursion(Backend):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._work = Work(0)
+        self._work, self._kept_bytes = Work(0), 0
         self._recursion_at = lru_cache(maxsize=1)(self._recursion)
         self._estimate_at = cache(self._estimate)
         self._found_at = lru_cache(maxsize=KEPT_CASES)(self._found)
@@ -94,7 +95,14 @@ class ForwardRecursion(Backend):
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
         if not self.laws_near(process):
             return None
-        return Estimate.joined(self._estimate_at(*sorted(x.items())) for x in points_of(batch))
+        try:
+            return Estimate.joined(self._estimate_at(*sorted(x.items())) for x in points_of(batch))
+        finally:
+            self._release_a_large_run()
+
+    def _release_a_large_run(self) -> None:
+        if self._kept_bytes > KEPT_BYTES:
+            self._recursion_at.cache_clear()
 
     def _share(self, horizon: float) -> float:
         """Of the most work for one estimate. A pessimistic search must reach the first's cases."""
@@ -141,6 +149,7 @@ class ForwardRecursion(Backend):
             result = self.result(exact, found.terms, self.laws(exact), details)
             if result.rigorous and (found.blur <= SHARP or result.outcome == "held"):
                 break
+        self._release_a_large_run()
         if not result.rigorous and not found.is_undefined:  # others may do better
             raise BudgetExceededError
         return replace(result, in_floats=found.in_floats)
@@ -177,9 +186,10 @@ class ForwardRecursion(Backend):
         if len(laws := self.laws(point)) != 1:
             raise UndecidedError
         recursion = self._recursion_at(*laws[0].values(), int(values[HORIZON].p))
-        return recursion.enclosures(
-            point, [ex.rational(number(x).value) for x in weights], negligible
-        )
+        factors = [ex.rational(number(x).value) for x in weights]
+        found = recursion.enclosures(point, factors, negligible)
+        self._kept_bytes = recursion.nbytes
+        return found
 
     def _recursion(self, law: Law, horizon: int) -> Recursion:
         assert self.task.draw is not None

@@ -85,6 +85,11 @@ class Recursion:
         self._last: tuple[Hashable, Chain] | None = None
         self._run: Distribution | None = None
 
+    @property
+    def nbytes(self) -> int:
+        """The size of the run that is kept for the next case."""
+        return self._run.nbytes if self._run else 0
+
     def order(self, points: Sequence[ExactPoint]) -> list[int]:
         """The places of some cases, in the order in which they share most."""
         if len(points) == 1:

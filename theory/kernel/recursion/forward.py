@@ -122,6 +122,10 @@ class Distribution:
     def time(self) -> int:
         return int(self._counts[0])
 
+    @property
+    def nbytes(self) -> int:
+        return sum(x.nbytes for x in (self._rows, self._masses, self._stops, self._stopped))
+
     def advance(self, horizon: int, work: Work) -> None:
         """Go on to the horizon. It gives up early if the work plainly will not last."""
         chain, foreseen, has_stop = self.chain, 0.0, len(self._program[0]) > 0
