@@ -44,6 +44,16 @@ def test_steered_draws_refute_but_never_support(verdict, share, status):
     assert verdict(claim, "normal", state=AUTOREGRESSION, n=40).status == status
 
 
+def test_a_rare_event_five_percent_over_its_bound():
+    """An autoregression is normal, so its tail is known: 0.000295."""
+    truth = stats.norm.sf(3.757 / sum(0.4045 ** (2 * k) for k in range(9)) ** 0.5)
+    state = {"X": {"start": "0", "step": "0.4045*X + zeta"}}
+    claim = mg.Claim(
+        f"P(X >= 3.757) <= {0.95 * truth}", noise="normal", state=state, params={"n": 9}
+    )
+    assert mg.check(claim).status == "refuted"
+
+
 def test_a_rise_and_then_a_fall(verdict):
     claim = "P(Mmax >= x and M <= 0) <= exp(-1.15*x**2)"
     found = verdict(claim, "normal", n=2, x="(0, 100]")

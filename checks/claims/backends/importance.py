@@ -46,6 +46,7 @@ from martingauge.theory.process import HORIZON
 
 LONGEST = 100  # steps: the regression needs some 25 paths for each
 ROUNDS = 6
+MOST_STEPS = 2.5e6  # of one run, all of which are held in memory
 FEWEST_HITS, ENOUGH_HITS = 3, 60  # effective ones: for an estimate at all, and to stop learning
 DEEPEST = 1e-200  # the least bound; under it the weights underflow
 
@@ -222,8 +223,10 @@ class AdaptiveImportanceSampling(Backend):
                 break
             run = self._run(process, point, tilts, size, turn)
             best = max(best, run, key=lambda x: x.hits)
-        if best.hits < ENOUGH_HITS * 10 and abs(best.probability - bound) < 2 * best.error:
-            best = self._run(process, point, best.tilts, 10 * size, ROUNDS + 1)
+        for turn, factor in enumerate((10, 100), ROUNDS + 1):  # while the bound is within reach
+            is_close = abs(best.probability - bound) < 2 * best.error
+            if is_close and best.hits < ENOUGH_HITS * factor and factor * size * n <= MOST_STEPS:
+                best = self._run(process, point, best.tilts, factor * size, turn)
         return best if best.hits > FEWEST_HITS else None
 
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate:

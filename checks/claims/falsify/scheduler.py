@@ -20,6 +20,7 @@ from martingauge.checks.claims.backends.induction import BackwardInduction
 from martingauge.checks.claims.backends.quadrature import Quadrature
 from martingauge.checks.claims.backends.recursion import ForwardRecursion
 from martingauge.checks.claims.falsify import formulations
+from martingauge.checks.claims.falsify.candidates import TIGHTNESS
 from martingauge.checks.claims.falsify.line_search import LineSearch
 from martingauge.checks.claims.inequality import Inequality
 from martingauge.checks.claims.resources import Resources
@@ -32,6 +33,7 @@ from martingauge.theory.process import Process
 Backends = Sequence[type[Backend]]
 #: Steps over which choices were optimised exactly, from which simulated rules add nothing.
 ENOUGH_ADAPTED = 30
+RARE = 0.01  # a probability of which the draws of one test do not resolve 3% without a good tilt
 #: Up to here backward induction is quicker than the recursion, since it does many points at once.
 LONGEST_INDUCTION = 200
 
@@ -206,7 +208,7 @@ class Scheduler:
         for source in (task.source for task in self.as_written):
             for search in self.searches:
                 drawn = search.backend.error_source is ErrorSource.SAMPLING
-                if search.task.source is source and drawn and search.incumbents.unclear:
+                if search.task.source is source and drawn and _missed_a_tail(search):
                     form = (
                         Formulation.AT_THE_HORIZON
                         if search.task.may_stop
@@ -252,6 +254,13 @@ def _reach(searches: Sequence[LineSearch]) -> int:
         if search.shortest <= 10**DECADES * (reach + 1) or search.shortest <= search.least_horizon:
             reach = max(reach, search.incumbents.longest)
     return reach
+
+
+def _missed_a_tail(search: LineSearch) -> bool:
+    """Whether its draws saw too little of some event, or may not part a rare one from its bound."""
+    closest = search.incumbents.top(TIGHTNESS)[:1]
+    is_close = any(x.bound < RARE and x.bounded + x.error > x.bound for x in closest)
+    return is_close or bool(search.incumbents.unclear)
 
 
 def _may_stand_still(task: Task) -> bool:
