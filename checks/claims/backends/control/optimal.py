@@ -81,8 +81,8 @@ UNCONFIRMED = "the worst policy seems to break it, but could not be confirmed; t
 class Solution:
     """The terms under a plan's best policy, and the bounded side's `excess` over the bound.
 
-    By its value function, the best policy has an excess of up to `promise`. `size` is that of the
-    larger side.
+    By its value function, the best policy has an excess of up to `promise`. Both are shares of the
+    larger side, which has this `size`.
     """
 
     plan: Plan
@@ -227,9 +227,9 @@ class OptimalControl(Backend):
         bounded, bound = (
             float(x[0]) - inequality.offset for x in inequality.sides(point, found.terms)
         )
-        size = max(abs(bound), abs(bounded)) or float(found.errors.max()) * 1e9 or 1e-9
-        excess = bounded - bound
-        return Solution(plan, values, strategy, found, excess, excess + unrealised, size)
+        size = max(abs(bound), abs(bounded), float(found.errors.max()) * 1e9) or 1e-9
+        excess = (bounded - bound) / size
+        return Solution(plan, values, strategy, found, excess, excess + unrealised / size, size)
 
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
         if not self.task.policy.picks_laws and not self.laws_near(process):
@@ -258,7 +258,7 @@ class OptimalControl(Backend):
         for plan in plans:
             before, found = found, Refinement((*found.solutions, self._solved(point, plan)))
             yield found
-            slack, reached = -found.excess, found.best.size + found.excess
+            slack, reached = -found.excess, 1 + found.excess
             quiet = max(before.change, found.change) <= SETTLED_SHARE * slack
             # A target in several statistics, or a narrow one, may lie between all coarse nodes.
             may_hide = self.jumps and (plan.dimension > 1 or reached < NOISE * slack)
@@ -271,7 +271,7 @@ class OptimalControl(Backend):
         One that did clearly worse had grids too sparse for it, and does not count.
         """
         best, horizon = found.best, found.best.plan.dynamics.parameters[HORIZON]
-        reached = abs(best.size + found.excess)
+        reached = abs(1 + found.excess)
         as_good = [x.plan for x in found.solutions if x.promise >= best.excess - AS_GOOD * reached]
         if not (whole := [plan for plan in as_good if plan.dynamics.horizon == horizon]):
             return math.inf
@@ -284,7 +284,7 @@ class OptimalControl(Backend):
         *_, found = self._refinements(point, exactly(point))
         best = found.best
         slopes = np.abs(self.inequality.weights(point, best.found.terms)) + 1e-300
-        room = found.excess - best.excess + found.change + NOISE * best.size
+        room = (found.excess - best.excess + found.change + NOISE) * best.size
         return replace(best.found, errors=best.found.errors + room / slopes)
 
     def confirm(self, point: Point, exact: ExactPoint, apparent_violation: bool) -> CaseResult:
@@ -292,32 +292,32 @@ class OptimalControl(Backend):
         tie = -1e-9 if self.inequality.strict else 1e-9
         for found in self._refinements(point, exact):
             last = found.solutions[-1]
-            if last.strategy and last.excess > tie * last.size:
+            if last.strategy and last.excess > tie:
                 with suppress(BudgetExceededError):
                     if (result := self._exactly(exact, last, MOST_STATES)).outcome == "violated":
                         return result
-            if (
-                not self.task.policy.picks_laws
-                and found.excess > 3 * found.change + CLEAR * last.size
-            ):
+            if not self.task.policy.picks_laws and found.excess > 3 * found.change + CLEAR:
                 break
-        size = found.best.size
         is_left = last.plan.dimension > 1 and _suits_a_lattice(self.task)  # to that solver
-        if is_left and found.best.excess <= NOISE * size:
+        if is_left and found.best.excess <= NOISE:
             return self._as_found(exact, found.best, found.change)
-        if found.excess > NOISE * size and not self.task.policy.picks_laws:
-            return self._by_draws(point, exact, last, found.excess > DETECTABLE_VIOLATION * size)
+        if found.excess > NOISE and not self.task.policy.picks_laws:
+            return self._by_draws(point, exact, last, found.excess > DETECTABLE_VIOLATION)
         result = self._as_found(exact, found.best, found.change)
-        if result.outcome == "violated":
+        # No policy gives an event a chance over 1, so a bound near 1 needs no convergence.
+        is_near_one = (
+            self.inequality.bounds_a_probability and last.size * (1 + DETECTABLE_VIOLATION) > 1
+        )
+        if result.outcome == "violated" or (is_near_one and found.best.excess <= 0):
             return result
-        if found.excess > NOISE * size:
+        if found.excess > NOISE:
             return replace(result, outcome="undecided", note=UNCONFIRMED)
-        if last.plan.has_many_scales:
+        if last.plan.has_many_scales and point[HORIZON] > 1:
             return replace(result, outcome="undecided", note=MANY_SCALES)
-        is_moving = found.change > max(-SETTLED_SHARE * found.excess, NOISE * size)
-        if is_moving or found.excess + self._rounding_loss(found) > DETECTABLE_VIOLATION * size:
+        is_moving = found.change > max(-SETTLED_SHARE * found.excess, NOISE)
+        if is_moving or found.excess + self._rounding_loss(found) > DETECTABLE_VIOLATION:
             return replace(result, outcome="undecided", note=UNSETTLED)
-        if self.task.policy.picks_laws and gains_far_out(self, exact, last.plan, size):
+        if self.task.policy.picks_laws and gains_far_out(self, exact, last.plan, last.size):
             return replace(result, outcome="undecided", note=FAR_OUT)
         return result
 
@@ -332,7 +332,7 @@ class OptimalControl(Backend):
         with suppress(BudgetExceededError):
             return self._exactly(exact, solution, SECOND_LOOK_STATES / 4)
         found, laws = solution.found, self.laws(exact)
-        errors = found.errors + (0 if self.is_finite else change + NOISE * solution.size)
+        errors = found.errors + (0 if self.is_finite else (change + NOISE) * solution.size)
         result = self.result(exact, enclosures(found.terms[:, 0], errors[:, 0]), laws)
         return replace(result, outcome="held", method="numeric", rigorous=False, note="")
 
