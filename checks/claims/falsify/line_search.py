@@ -22,6 +22,7 @@ import numpy as np
 from martingauge.checks.claims.backends import costs
 from martingauge.checks.claims.backends.base import Backend, ErrorSource
 from martingauge.checks.claims.falsify.candidates import (
+    IN_LOGS,
     IN_THE_TAIL,
     OBJECTIVES,
     Candidate,
@@ -45,6 +46,8 @@ FEW_STEPS = 13  # up to this horizon, a line's cost hardly grows
 ENOUGH_LINES = 24  # at one horizon, after which more are run only while they find something better
 #: Scores have settled if they differ by this share of their slack, and a tenth of it of their size.
 SETTLED = 0.01
+#: A ratio of logarithms over this, that is still rising, may take so many times its polish more.
+NEAR_IN_LOGS, MORE_POLISH = 0.98, 10
 FIRST_STEP, LAST_STEP = 0.08, 2e-4  # of the pattern search, in the cube's coordinates
 
 
@@ -322,6 +325,7 @@ class LineSearch:
         if (best, objective) in self.polished:
             return
         end, step, jumps = self.spent + budget, FIRST_STEP, self.backend.discontinuous
+        latest = end + (0 if self.backend.resources.is_proved else MORE_POLISH * budget)
         outer = [place for place in self.outer if self.space.axes[place].interval]
         while step > LAST_STEP and self.spent < end:
             start, probes, scores = best, list(self.neighbours(best, outer, step)), []
@@ -335,6 +339,10 @@ class LineSearch:
             gained = not settled(start.scores[objective], best.scores[objective])
             is_flat = not probes and all(settled(x, best.scores[objective]) for x in scores)
             step = step if gained else 0 if is_flat else step / 3
+            # A wrong exponent shows only far out, at the end of a long and slow climb.
+            is_near = objective == IN_LOGS and NEAR_IN_LOGS < best.scores[objective] < 1
+            if is_near and deep and (gained or probes) and not self.backend.costly:
+                end = max(end, min(self.spent + budget, latest))
             yield
         for axis in () if not deep else (self.axis, *outer) if jumps else (self.axis,):
             if self.spent < end + budget / 2 or axis == self.axis:
