@@ -26,7 +26,7 @@ def autoregression_tail(n, x):
     ("claim", "stop", "sides"),
     [
         ("P(X >= x) <= exp(-0.42*x**2)", None, 1),
-        ("P(abs(X) >= x) <= 2*exp(-0.42*x**2)", None, 2),
+        pytest.param("P(abs(X) >= x) <= 2*exp(-0.42*x**2)", None, 2, marks=pytest.mark.slow),
         pytest.param("P(X >= x or -X >= x) <= exp(-0.42*x**2)", "any", 2, marks=pytest.mark.slow),
     ],
 )
@@ -44,6 +44,7 @@ def test_steered_draws_refute_but_never_support(verdict, share, status):
     assert verdict(claim, "normal", state=AUTOREGRESSION, n=40).status == status
 
 
+@pytest.mark.slow
 def test_a_rare_event_five_percent_over_its_bound():
     """An autoregression is normal, so its tail is known: 0.000295."""
     truth = stats.norm.sf(3.757 / sum(0.4045 ** (2 * k) for k in range(9)) ** 0.5)

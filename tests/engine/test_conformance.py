@@ -141,7 +141,13 @@ def test_every_backend_is_put_to_the_test():
     assert {kind for kind, _ in pairs()} == set(BACKENDS)
 
 
-@pytest.mark.parametrize(("kind", "problem"), pairs(), ids=named)
+def marked(kind, problem):
+    """Grids in two statistics take seconds at their finest."""
+    is_long = kind in scheduler.optimising_backends() and {"V", "W"} & set(problem.term)
+    return pytest.param(kind, problem, marks=[pytest.mark.slow] if is_long else [])
+
+
+@pytest.mark.parametrize(("kind", "problem"), [marked(*x) for x in pairs()], ids=named)
 def test_a_backend_conforms(kind, problem):
     backend = backend_for(kind, problem)
 

@@ -52,7 +52,9 @@ def best_on_quarters(threshold, n):
     return value(0, n)
 
 
-@pytest.mark.parametrize(("threshold", "n"), [(1.75, 3), (3.25, 7)])
+@pytest.mark.parametrize(
+    ("threshold", "n"), [(1.75, 3), pytest.param(3.25, 7, marks=pytest.mark.slow)]
+)
 def test_a_class_is_bracketed_within_two_percent(claim, threshold, n):
     truth = best_on_quarters(threshold, n)
     false, true = (
@@ -90,7 +92,7 @@ def test_growing_steps_are_found(claim, text, noise, given, truth):
     assert truth == math.inf or verdict.left == pytest.approx(truth)
 
 
-@pytest.mark.parametrize("n", [2, 3])
+@pytest.mark.parametrize("n", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_a_huge_scale_makes_no_false_tie(claim, n):
     """After a loss, a stake s gives M = s - 1 and V = s² + 1, so M is always a little under √V.
 
@@ -131,6 +133,7 @@ def test_a_long_witness_is_shown_as_a_table_of_moves(claim):
         ),
     ],
 )
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_certificates")
 def test_a_search_that_has_not_converged_gives_no_support(claim, text, noise, given, reason):
     verdict = mg.check(claim(text, noise, **given), effort="quick")
@@ -159,7 +162,7 @@ def test_what_lies_between_or_beyond_the_grids_is_not_supported(claim, text, noi
 
 
 def is_long(path):
-    return path.stem.startswith(("long-c", "long-w", "one-big", "rare", "growing"))
+    return not path.stem.startswith(("doubling", "scale-open", "variance", "where", "product"))
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ def test_the_kernel_takes_a_law_that_reads_the_state(claim):
         mg.check(claim("P(R == k) == 1/(n + 1)", process=URN, n="1..8", k="1..n")).status
         == "proved"
     )
-    assert "false at n = 4" in mg.check(claim("P(R == 2) <= 0.1", process=URN, n=4)).headline
+    false = mg.check(claim("P(R == 2) <= 0.1", process=URN, n=4))
+    assert false.status == "refuted" and false.left == 1 / 5
 
 
 def test_a_choice_among_arms_is_optimised(claim):
