@@ -116,7 +116,7 @@ def both_sides(case: ReportedCase, searched: bool = False) -> str:
 def _limit(value: ex.Exact, digits: int, is_lower: bool) -> str:
     """A value as a lower or an upper limit, rounded so that it stays one."""
     words, middle = _decimal(value, digits), _value(value)
-    if "±" in words:
+    if "±" in words and not ex.span(value).low < 0 < ex.span(value).high:
         middle = float(ex.span(value)[0 if is_lower else 1])
         words = f"{middle:.{digits}g}"
     if not words.lstrip("-")[0].isdigit():  # it is not a number, or is a limit already

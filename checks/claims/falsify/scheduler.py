@@ -31,8 +31,8 @@ from martingauge.theory.language.domain import ExactPoint
 from martingauge.theory.process import Process
 
 Backends = Sequence[type[Backend]]
-#: Steps over which choices were optimised exactly, from which simulated rules add nothing.
-ENOUGH_ADAPTED = 30
+#: Steps over which choices were optimised, from which simulated rules add nothing.
+ENOUGH_ADAPTED = 20
 RARE = 0.01  # a probability of which the draws of one test do not resolve 3% without a good tilt
 #: Up to here backward induction is quicker than the recursion, since it does many points at once.
 LONGEST_INDUCTION = 200

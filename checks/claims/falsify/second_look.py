@@ -61,7 +61,13 @@ def look_again(falsifier: Falsifier, process: Process) -> Iterator[DecidedCase]:
                 continue
             yield case
         if case is None:
-            if falsifier.as_estimated(search, candidate) is None and backend.costly:
+            # Where no path met the event, the case is not close, and says nothing either way.
+            is_blank = not worth_it and candidate.bounded == 0
+            if (
+                falsifier.as_estimated(search, candidate) is None
+                and backend.costly
+                and not is_blank
+            ):
                 falsifier.gaps.append("there are too many close cases to settle; try more effort")
         elif not case.held:
             falsifier.gaps.append(case.result.note)

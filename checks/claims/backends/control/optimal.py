@@ -228,7 +228,8 @@ class OptimalControl(Backend):
             float(x[0]) - inequality.offset for x in inequality.sides(point, found.terms)
         )
         size = max(abs(bound), abs(bounded), float(found.errors.max()) * 1e9) or 1e-9
-        excess = (bounded - bound) / size
+        # Sides that are both 0, as under a policy that stands still, are not close to a violation.
+        excess = (bounded - bound) / size if bounded or bound or inequality.strict else -1.0
         return Solution(plan, values, strategy, found, excess, excess + unrealised / size, size)
 
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate | None:
