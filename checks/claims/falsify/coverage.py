@@ -205,7 +205,10 @@ def _unreached_horizons(falsifier: Falsifier, process: Process) -> Iterator[str]
     rare = all(
         _is_drawn(search) and tried[search][reached].bounded <= SEEN_UNTILTED for search in last
     )
-    if rare and HORIZON not in names(inequality.bound):
+    is_fixed = HORIZON not in names(inequality.bound) and not inequality.reads_terms(
+        inequality.bound
+    )
+    if rare and is_fixed:
         yield "the event is too rare to see how its chance grows with n; try a smaller n"
 
 
