@@ -61,8 +61,9 @@ class BigJumpSampling(Backend):
             return None
         stop = inequality.adverse_event if task.may_stop else task.process.stop_condition
         watched = stop is not None and operations(stop) & inequality.statement.functions.keys()
-        picks = task.policy.picks_choices or task.policy.optimises_choices
-        return None if watched or picks else Offer(Growth.LINEARLY, longest=LONGEST)
+        if watched or task.policy.picks_choices:
+            return None
+        return Offer(Growth.LINEARLY, longest=LONGEST)
 
     @property
     def on_reachable_states(self) -> bool:

@@ -1,8 +1,8 @@
 """Bold play: at each step a small loss, or a long shot that just brings the event about.
 
-That is the policy of Dubins and Savage (1965), "How to Gamble If You Must". It is the worst where a
-class allows any long shot and the event asks for more as the variance grows. No grid follows its
-ever larger atoms precisely, but its paths form one chain. The losses are a geometric sequence,
+The name is that of Dubins and Savage ("How to Gamble If You Must") for aiming at the goal at once.
+It suits a class that allows any long shot, and an event that reads the variance. No grid follows
+its ever larger atoms precisely, but its paths form one chain. The losses are a geometric sequence,
 whose start and ratio are optimised, and each long shot is found by bisection.
 """
 
@@ -141,8 +141,8 @@ class BoldPlay(Backend):
     def estimate(self, process: Point, batch: Batch, count: int) -> Estimate:
         def one(point: Point) -> Estimate:
             self.laws_near(point)  # refuses a class that does not exist there
-            if (strategy := self._strategy(point)[1]) is None:  # the law at 0 does as little
-                dynamics = dynamics_of(self.task, point, given_scales(self.task))
+            dynamics, strategy = self._strategy(point)
+            if strategy is None:  # the law at 0 does as little
                 idle = dynamics.after(0, dynamics.start, 0.0, 0.0, 0.0)
                 ends = {name: np.ravel(x) for name, x in idle.items()}
                 return self.mean_over(ends, np.ones(1), batch_of(point), 1)

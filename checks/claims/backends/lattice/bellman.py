@@ -200,18 +200,13 @@ class LatticeBellman(Backend):
 
     def faintest(self, point: Point) -> float:
         """The mass of one draw's tail that is left out. It takes few values, to suit caches."""
-        return float(1e-20 ** math.ceil(math.log(1e-14 * self.level(point), 1e-20)))
+        return float(1e-20 ** math.ceil(math.log(1e-14 * self.inequality.level(point), 1e-20)))
 
     def reach(self, point: Point) -> float:
         """How many standard deviations of M matter."""
         if not all(self.inequality.events):
             return MEAN_REACH
-        return min(1.5 + math.sqrt(-2 * math.log(self.level(point) * 1e-2)), 38.0)
-
-    def level(self, point: Point) -> float:
-        """The size of probability that matters to the claim."""
-        bounded, bound = self.inequality.sides(point, np.zeros((len(self.inequality.terms), 1)))
-        return float(np.clip(np.nan_to_num(abs(bound[0] - bounded[0])) or 1e-9, 1e-280, 0.1))
+        return min(1.5 + math.sqrt(-2 * math.log(self.inequality.level(point) * 1e-2)), 38.0)
 
     def solved(self, point: Point, law: Law, plan: LatticePlan, samples: int) -> LatticeSolution:
         inequality, lattice = self.inequality, plan.lattice

@@ -139,7 +139,10 @@ class ControlledScaleGrid(LatticeBellman):
         values = {**point, **self.statistics(point, law, z * np.sqrt(v), v)}
         paid = [x + 0 * z * v for x in self.integrands(values, np.ones(len(self.inequality.terms)))]
         if self.crossing:  # the whole range holds some thousands of nearly independent tries
-            pays = paid[0] @ masses * min(point[HORIZON], 10 * LOG_RANGE) > self.level(point) / 10
+            pays = (
+                paid[0] @ masses * min(point[HORIZON], 10 * LOG_RANGE)
+                > self.inequality.level(point) / 10
+            )
         else:
             spreads = sum(abs(x - (x @ masses)[:, None]) @ masses for x in map(np.asarray, paid))
             nearest = np.interp(np.clip(logs, math.log(low), math.log(high)), logs, spreads)
@@ -163,7 +166,9 @@ class ControlledScaleGrid(LatticeBellman):
         light = bool(law.family.sigma) or (self.law_policy.symmetric and self.law_policy.atoms == 2)
         reach = self.reach(point) * (1 if light or law.atoms else 2)
         if self.crossing and not (light or law.atoms):  # one draw may go far
-            far = exceeded(quadrature(law, 301, self.faintest(point)), 1e-3 * self.level(point))
+            far = exceeded(
+                quadrature(law, 301, self.faintest(point)), 1e-3 * self.inequality.level(point)
+            )
             reach = max(reach, float(far) / sd)
         rise = max(step, needed)
         variances = unit * np.expm1(np.minimum(rise * np.arange(math.ceil(length / rise) + 1), 700))
@@ -302,7 +307,7 @@ class ControlledScaleGrid(LatticeBellman):
         """
         sd, roles, end = spread_of(law), self.transform.statistics, float(lattice.variances[-1])
         unit = float(f"{(lattice.widths[0] / sd) ** 2:.3g}")
-        loss = math.log(self.level(point)) ** 2 / 3 * (law.name != "normal")
+        loss = math.log(self.inequality.level(point)) ** 2 / 3 * (law.name != "normal")
         parts = math.ceil(min(max(math.sqrt(2 * loss / max(excess, WORTH_A_TEST)), 2), 12))
         numbers = {"unit": number(unit), "parts": number(parts), "end": number(end)}
         longest, ended = (

@@ -123,7 +123,7 @@ class FewStepsGrid(ControlledScaleGrid):
         faintest, reach = self.faintest(point), math.ceil(self.reach(point))
         core = 8.0
         if not law.family.sigma:  # one draw may go far; a power of 2 lets matrices be used again
-            rare = 3e-3 * self.level(point) / min(n, APPROACH_STEPS)
+            rare = 3e-3 * self.inequality.level(point) / min(n, APPROACH_STEPS)
             far = float(exceeded(quadrature(law, 301, faintest), rare)) / sd
             core, reach = 4.0, 2 ** math.ceil(math.log2(max(far, reach)))
         axis = Axis(spacing * sd, core * sd, reach * sd)

@@ -104,7 +104,7 @@ class FixedScaleGrid(LatticeBellman):
         """
         n, scale, events = times[-1], abs(self._scale(point)), all(self.inequality.events)
         bulk, cell = lattice.widths * lattice.y[-1], lattice.widths * lattice.spacing
-        lost = OFF_THE_GRID * self.level(point) if events else 1e-10
+        lost = OFF_THE_GRID * self.inequality.level(point) if events else 1e-10
         rarity = lost / (1 + math.log(n)) / np.maximum(times, 1)
         far = scale * (exceeded(draw, rarity) + 3 * spread_of(law) * np.sqrt(times))
         if events:
