@@ -6,7 +6,7 @@ path. Python then drives the steps, and drops the paths that have stopped.
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,9 @@ def _draws(variable: Any, batched: Mapping[Any, Any], size: Any) -> Any:
     if isinstance(op, RandomVariable):
         params = with_axis(op.dist_params(node), batched, size)
         given = op.size_param(node)
-        shape = (size, *given) if isinstance(given.type, pt.TensorType) else None
+        # With no size, a law that SciPy draws would lose the axis when one path is left.
+        implied = _batch_shape(params, op.ndims_params)[1:]
+        shape = (size, *(given if isinstance(given.type, pt.TensorType) else implied))
         stream = pytensor.shared(np.random.default_rng())
         return op.make_node(stream, shape, *params).outputs[1]
     inner = op.inner_outputs[variable.index]
@@ -56,6 +58,12 @@ def _draws(variable: Any, batched: Mapping[Any, Any], size: Any) -> Any:
     if batched.keys() & set(ancestors(node.inputs)):
         raise InputError(f"{op} draws in a loop of its own, so its parameters must be constants.")
     return change_dist_size(variable, (size,), expand=True)
+
+
+def _batch_shape(params: Sequence[Any], core_ranks: Sequence[int]) -> list[Any]:
+    """The shape to which a law's arguments broadcast. They all have as many batch axes."""
+    shapes = [tuple(x.shape)[: x.ndim - rank] for x, rank in zip(params, core_ranks, strict=True)]
+    return [reduce(pt.maximum, sizes) for sizes in zip(*shapes, strict=True)]
 
 
 class Batched:

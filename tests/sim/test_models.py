@@ -165,6 +165,16 @@ def test_other_noise_runs_in_batches(noise, variance):
 
 
 @pytest.mark.slow
+def test_a_law_that_scipy_draws_keeps_its_axis_on_one_path():
+    def step(v):
+        return {"X": pm.TruncatedNormal("X", v["X"], 1, lower=-2, upper=2)}
+
+    for start in (0.0, np.zeros(3)):
+        path = StepModel({"X": start}, step).paths(rng(), 1, 4, ["X"])["X"]
+        assert path.shape == (1, 4, *np.shape(start)) and len(np.unique(path)) == path.size
+
+
+@pytest.mark.slow
 def test_a_composite_distribution_shares_the_draws_that_it_is_given():
     def step(v):
         centre = pm.Normal("centre", v["X"], 10)
