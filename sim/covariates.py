@@ -91,7 +91,7 @@ def markov_chain(values: ArrayLike, transition: ArrayLike, spread: float = 0.0) 
         params={"states": size, "spread": spread},
         tables={"points": points, "cuts": np.array(cuts), "aliases": np.array(aliases)},
     )
-    mass, beta = partial(_chain_mass, points, law, spread), partial(_chain_beta, matrix, law)
+    mass, beta = partial(_chain_mass, points, law, spread), partial(chain_beta, matrix, law)
     return Design(f"Markov chain of {size} states", process, mass, beta, 0.0 if spread else -1.0)
 
 
@@ -197,7 +197,7 @@ def _chain_mass(points: Array, law: Array, spread: float, h: Any) -> Array:
     return np.asarray(np.maximum(overlap, 0) / (2 * spread) @ law)
 
 
-def _chain_beta(matrix: Array, law: Array, lags: Any) -> Array:
+def chain_beta(matrix: Array, law: Array, lags: Any) -> Array:
     """Powers of P − 1π are those of P less their limit, and keep their accuracy as they vanish."""
     gaps = [np.linalg.matrix_power(matrix - law, int(lag)) for lag in np.ravel(lags)]
     return np.reshape([law @ abs(gap).sum(axis=1) / 2 for gap in gaps], np.shape(lags))

@@ -105,7 +105,7 @@ class StepModel(StepDefinition, Drawable):
     @cached_property
     def outputs(self) -> tuple[str, ...]:
         with PYTENSOR_LOCK:
-            return tuple(self._traced()[0].after)
+            return tuple(self.traced()[0].after)
 
     def model(self, n: int) -> Any:
         from martingauge.sim.models.full import full_model
@@ -121,7 +121,7 @@ class StepModel(StepDefinition, Drawable):
         from martingauge.sim.models.running import sampler
 
         with PYTENSOR_LOCK:
-            graph, symbols = self._traced()
+            graph, symbols = self.traced()
             if len(symbols) < len(self.params):
                 return sampler(graph, symbols, names)
             known, key = _shared(self.identity).samplers, (self._types(), names)
@@ -129,7 +129,7 @@ class StepModel(StepDefinition, Drawable):
                 known[key] = sampler(graph, symbols, names)
             return known[key]
 
-    def _traced(self) -> tuple[Any, Values]:
+    def traced(self) -> tuple[Any, Values]:
         from martingauge.sim.models.running import traced
 
         known, key = _shared(self.identity).graphs, self._types()
@@ -164,10 +164,10 @@ class StepModel(StepDefinition, Drawable):
         with PYTENSOR_LOCK:
             known = _shared(self.identity).needs_whole
             if name not in known:
-                self._traced()  # a fault of the model's own is raised as it is
+                self.traced()  # a fault of the model's own is raised as it is
                 known[name] = True
                 with suppress(Exception):
-                    replace(self, params={**self.params, name: float(self.params[name])})._traced()
+                    replace(self, params={**self.params, name: float(self.params[name])}).traced()
                     known[name] = False
             return known[name]
 

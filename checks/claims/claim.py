@@ -3,36 +3,27 @@
 from __future__ import annotations
 
 import copy
-import math
-import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from decimal import Decimal
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from martingauge.checks.claims import toml_text
 from martingauge.checks.claims.elaborate import elaborate, vocabulary
+from martingauge.checks.claims.files import KEYS, TABLES, file_fields, file_text
 from martingauge.checks.claims.proof_table.reader import read
 from martingauge.checks.claims.proof_table.scope import Scope
 from martingauge.checks.claims.proof_table.writer import write
 from martingauge.checks.claims.table_text import sections
 from martingauge.checks.verdict import Expected
 from martingauge.theory.certificate import Hint, Proof
-from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.errors import InputError
 from martingauge.theory.language import substitute
 from martingauge.theory.statement import Statement
 
 if TYPE_CHECKING:
     from martingauge.sim.simulation import Simulation
-
-MAX_FILE_BYTES = 100_000
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-TABLES = {"for": "params", "let": "let", "state": "state", "process": "process", "proof": "proof"}
-KEYS = ("title", "source", "claim", "noise", "scale", "stop", "expect", "where", *TABLES)
-GREEK_KEY = re.compile(r"^(\s*)(\w*[^\x00-\x7f\W]\w*)(?=\s*=)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -108,45 +99,13 @@ class Claim:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        try:
-            with Path(path).open("rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1)
-            if len(data) > MAX_FILE_BYTES:
-                raise InputError(f"a claim file may have at most {MAX_FILE_BYTES:,} bytes.")
-            if data.isascii():
-                return cls.loads(data.decode())
-            from charset_normalizer import from_bytes
-
-            readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
-            text = min(readings, key=lambda match: ENCODINGS.index(match.encoding), default="")
-            return cls.loads(str(text))
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        with file_text(path) as text:
+            return cls.loads(text)
 
     @classmethod
     def loads(cls, text: str) -> Self:
         """Read the text of a claim file."""
-        text = text.replace("\u00a0", " ")
-        text = GREEK_KEY.sub(r'\1"\2"', "\n".join(re.split(r"\r\n?|\n", text.lstrip("\ufeff"))))
-        try:
-            table = tomllib.loads(text, parse_float=Decimal)
-        except RecursionError:
-            raise InputError("its brackets are nested too deeply.") from None
-        except ValueError as error:
-            mend = 'Formulas and ranges go in straight quotes, as in n = "1..100".'
-            raise InputError(f"is not valid TOML: {error}. {mend}") from None
-        given: dict[str, Any] = {}
-        for key, value in table.items():
-            name = TABLES.get(key.lower(), key.lower())
-            if key.lower() not in KEYS:
-                mend = nearest(key, KEYS) or " A parameter belongs under [for]."
-                raise InputError(f"unknown key {key!r}.{mend}")
-            if name in given:
-                raise InputError(f"the key {key.lower()!r} is given twice.")
-            given[name] = value
-        if "claim" not in given:
+        if "claim" not in (given := file_fields(text)):
             raise InputError('has no claim. Add a line such as claim = "P(M >= x) <= 0.05".')
         return cls(**given)
 

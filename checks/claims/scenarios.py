@@ -1,7 +1,7 @@
 """Decide a claim on fixed scenarios: processes, horizons and points that a caller has chosen.
 
 This is the engine with no search. `verify` uses it for cases whose true values it knows by other
-means. Each process is drawn once, and its paths serve all of its points.
+means, and `diagnose` for a user's paths. A process's paths serve all of its points.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from martingauge.checks.claims.task import Task
 from martingauge.checks.claims.tuning import TUNINGS
 from martingauge.checks.context import Context
 from martingauge.checks.guarantees import DETECTABLE_VIOLATION, ErrorBudget
-from martingauge.checks.montecarlo import Bound, Decision, decide
+from martingauge.checks.montecarlo import Bound, Decision, decide, decide_stored
 from martingauge.sim.executor import Key
 from martingauge.sim.martingale import Martingale
 from martingauge.theory.language.domain import point_text
@@ -41,6 +41,14 @@ class Instance:
     margin: float = DETECTABLE_VIOLATION
 
 
+@dataclass(frozen=True, eq=False)
+class StoppedPaths:
+    """Paths that were drawn before, as their statistics at the stop. `noise` names their noise."""
+
+    noise: str
+    ends: Mapping[str, Array]
+
+
 class FixedScenarios:
     """A claim that bounds one term from above, ready to be tested on given processes.
 
@@ -55,23 +63,25 @@ class FixedScenarios:
 
     def decide(
         self,
-        process: Martingale,
+        process: Martingale | StoppedPaths,
         n: int,
         instances: Sequence[Instance],
         key: Key,
         budget: ErrorBudget,
     ) -> list[tuple[float, Decision]]:
-        """For each instance its limit, and the decision of fresh draws of at most n steps."""
-        inequality, tilted = self._inequality, any(process.simulation.tilts)
+        """For each instance its limit, and the decision of paths of at most n steps."""
+        inequality = self._inequality
+        tilted = isinstance(process, Martingale) and any(process.simulation.tilts)
         with arithmetic():
             bounds = [self._bound(instance, n, tilted) for instance in instances]
         points, floats = [instance.params for instance in instances], inequality.evaluators.floats
         task = SamplingTask(process, n, inequality.integrands, floats, points, tilted=tilted)
-        sizes = TUNINGS[self._context.effort].scenario_paths
-        sizes = replace(sizes, chunk=max(4_000, 32_000 // n))
-        decisions = decide(
-            self._context.executor, key, task, bounds, budget, sizes, process.max_weight
-        )
+        if isinstance(process, StoppedPaths):
+            decisions = decide_stored(task.values(process.ends), bounds, budget)
+        else:
+            executor, sizes = self._context.executor, TUNINGS[self._context.effort].scenario_paths
+            sizes = replace(sizes, chunk=max(4_000, 32_000 // n))
+            decisions = decide(executor, key, task, bounds, budget, sizes, process.max_weight)
         return [(bound.limit, decision) for bound, decision in zip(bounds, decisions, strict=True)]
 
     def _bound(self, instance: Instance, n: int, tilted: bool) -> Bound:

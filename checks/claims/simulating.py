@@ -17,7 +17,7 @@ def _point(statement: Statement, given: Mapping[str, float]) -> dict[str, float]
     declared, point = statement.domain.names, dict[str, float]()
     for name, value in given.items():
         if name not in declared:
-            raise InputError(f"the claim has no parameter {name!r}.{nearest(name, declared)}")
+            raise InputError(f"there is no parameter {name!r}.{nearest(name, declared)}")
         if not isinstance(value, Real):
             raise InputError(f"the parameter {name!r} must be a number, but is {value!r}.")
         point[name] = float(value)
@@ -29,7 +29,7 @@ def _point(statement: Statement, given: Mapping[str, float]) -> dict[str, float]
 
 def _required(point: Mapping[str, float], name: str) -> float:
     if name not in point:
-        raise InputError(f"{name} has no single value in the claim. Give it one, as in {name}=2.")
+        raise InputError(f"{name} has no single value. Give it one, as in {name} = 2.")
     return point[name]
 
 

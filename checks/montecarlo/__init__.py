@@ -8,6 +8,21 @@ an account of the tail beyond the clip.
 """
 
 from martingauge.checks.montecarlo.bounds import Bound, Sample, Task
-from martingauge.checks.montecarlo.deciding import Decision, Sizes, decide, decide_count
+from martingauge.checks.montecarlo.deciding import (
+    Decision,
+    Sizes,
+    decide,
+    decide_count,
+    decide_stored,
+)
 
-__all__ = ["Bound", "Decision", "Sample", "Sizes", "Task", "decide", "decide_count"]
+__all__ = [
+    "Bound",
+    "Decision",
+    "Sample",
+    "Sizes",
+    "Task",
+    "decide",
+    "decide_count",
+    "decide_stored",
+]

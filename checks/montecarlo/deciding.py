@@ -20,6 +20,7 @@ from martingauge.sim.executor import Executor, Key
 from martingauge.theory.language.floats import Array
 
 CAUTION = 3.5  # standard errors by which the fresh mean is allowed to differ from the pilot's
+PILOT_SHARE = 8  # of stored paths, one in so many goes to the pilot
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,20 @@ def decide(
     summaries = reduce(lambda total, more: list(map(operator.add, total, more)), chunks)
     scaled = [pilot.scaled for pilot in pilots]
     return [_decision(*parts) for parts in zip(tests, summaries, scaled, strict=True)]
+
+
+def decide_stored(
+    values: Sequence[Array], bounds: Sequence[Bound], budget: ErrorBudget
+) -> list[Decision]:
+    """The same tests on independent paths that were drawn before. The first few are the pilot."""
+    level, decisions = budget.spend() / len(bounds), []
+    for bound, row in zip(bounds, values, strict=True):
+        first, fresh = np.split(row, [len(row) // PILOT_SHARE])
+        pilot = _Pilot(BoundTest.from_pilot(bound, first, None, level), first, None)
+        test = pilot.test(len(fresh), 1.0)
+        summary = SampleSummary.of(test.clips, fresh, None, len(fresh))
+        decisions.append(_decision(test, summary, pilot.scaled))
+    return decisions
 
 
 def decide_count(hits: int, count: int, limit: float, budget: ErrorBudget) -> Decision:

@@ -98,7 +98,19 @@ def bound_verdicts(
     control_statement: str = CONTROL_STATEMENT,
     **fields: Any,
 ) -> list[Verdict]:
-    """The verdict on a bound and on its control. `headline` is said if every case is supported.
+    """The verdict on a bound and on its control."""
+    check = bound_verdict(subject, cases, headline, method, **fields)
+    return [check, _control(subject.control(control_statement), controls, method)]
+
+
+def bound_verdict(
+    subject: Subject,
+    cases: Sequence[BoundCase],
+    headline: str,
+    method: Method = "monte-carlo",
+    **fields: Any,
+) -> Verdict:
+    """The verdict on a bound. `headline` is said if every case is supported.
 
     Support has low power if some limit is a stand-in, or if no bound that says anything was put to
     the test, because no draw reached its event.
@@ -112,8 +124,7 @@ def bound_verdicts(
         measured["tightness"] = None
     evidence = [case.evidence(low_power=untested) for case in ordered]
     rows = [case.case for case in cases]
-    check = subject.verdict(evidence, method, headline, rows, shown.case, **(measured | fields))
-    return [check, _control(subject.control(control_statement), controls, method)]
+    return subject.verdict(evidence, method, headline, rows, shown.case, **(measured | fields))
 
 
 def _control(subject: Subject, cases: Sequence[BoundCase], method: Method) -> Verdict:

@@ -11,6 +11,7 @@ from scipy import stats
 import martingauge.sim.models  # noqa: F401 (first: PyMC changes the recursion limit)
 from martingauge.checks.context import Context
 from martingauge.checks.papers.delattre_gaiffas.stability import envelopes, remark8, theorem2
+from martingauge.checks.papers.delattre_gaiffas.stability.noise import Noise
 from martingauge.checks.papers.delattre_gaiffas.stability.scenarios import Scenario, decided
 from martingauge.sim import rules
 from martingauge.sim.executor import Executor
@@ -71,7 +72,7 @@ def test_a_scale_that_peeks_at_the_next_noise_is_caught(one_jump):
         return replace(process, step=(draw, peeking, *updates))
 
     honest = Scenario(
-        Martingale(NORMAL), "constant", "fixed", 200, theorem2.points(NORMAL, 2, [200])
+        Martingale(NORMAL), "constant", "fixed", 200, theorem2.points(Noise(NORMAL, 2), [200])
     )
     assert decided(quick(), "", theorem2.claim(2), [honest]).cases[0].tightness < 1
     assert judged([one_jump, altered(honest, peek)])[0].status == "refuted"
@@ -96,7 +97,7 @@ named_laws = {2: ["normal(2)", "uniform(3)"], 1: ["laplace(2)", "exponential", "
 def test_theorem2_holds_over_generated_laws_scales_and_stops(data, alpha, level, a):
     noise = law(data.draw(finite_laws | st.sampled_from(named_laws[alpha])))
     scale, stop = (data.draw(st.sampled_from(list(table))) for table in (rules.SCALES, rules.STOPS))
-    points = theorem2.points(noise, alpha, [a])
+    points = theorem2.points(Noise(noise, alpha), [a])
     setting = Scenario(rules.martingale(noise, scale, stop, level), scale, stop, 50, points)
     found = decided(quick(), "", theorem2.claim(alpha), [setting])
     assert {outcome.decision.status for outcome in found.cases} == {"supported"}

@@ -9,11 +9,12 @@ from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
-from martingauge.checks.claims.claim import MAX_FILE_BYTES, Claim
+from martingauge.checks.claims.claim import Claim
 from martingauge.checks.claims.describe.figures import curve_plots, detail_exhibits
 from martingauge.checks.claims.describe.plain_form import explanation
 from martingauge.checks.claims.describe.proof import Account
 from martingauge.checks.claims.describe.restatement import restatement, typeset
+from martingauge.checks.claims.files import MAX_FILE_BYTES
 from martingauge.checks.claims.results import ReportedCase, SearchSummary
 from martingauge.checks.claims.table_text import rewritten
 from martingauge.checks.evidence import Conclusion

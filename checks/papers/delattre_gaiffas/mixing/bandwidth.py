@@ -70,8 +70,13 @@ def draw_bandwidths(
 def _chunk(
     process: Simulator, moduli: Sequence[Rates], n: int, rng: np.random.Generator, size: int
 ) -> Array:
-    distances = process.paths(rng, size, n, ["X"])["X"]
-    sort_nearest(np.abs(distances, out=distances), moduli)
+    paths = process.paths(rng, size, n, ["X"])["X"]
+    return bandwidths_of(np.abs(paths, out=paths), moduli)
+
+
+def bandwidths_of(distances: Array, moduli: Sequence[Rates]) -> Array:
+    """H_w on each path, with a row for each of the `moduli`. It reorders the distances."""
+    sort_nearest(distances, moduli)
     return np.array([bandwidths(distances, rates) for rates in moduli])
 
 

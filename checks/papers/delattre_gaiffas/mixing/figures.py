@@ -1,39 +1,19 @@
 """The figures and tables of Proposition 1."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Exhibit, Plot, Series, Table
 from martingauge.checks.montecarlo.confidence import clopper_pearson
 from martingauge.checks.montecarlo.diagnostics import diagnose
-from martingauge.sim.covariates import Design
 from martingauge.theory.language.floats import Array
 from martingauge.theory.paper import coupling
-from martingauge.theory.paper.rates import Rates
 
 from .bandwidth import failures
-from .designs import H0
+from .ratios import RatioSample
 
-CHAINS, CHAIN_LENGTH = 4, 10_000
 LEAST_SHOWN = 1e-8
-
-
-@dataclass(frozen=True)
-class RatioSample:
-    """w(H_w)/w(h_w) on paths of n points, and the bound on its probability of leaving [1/4, 4]."""
-
-    design: Design
-    rates: Rates
-    n: int
-    ratios: Array
-    bound: float
-
-    @property
-    def label(self) -> str:
-        return f"{self.design.name}, s = {self.rates.s:g}"
 
 
 def first_curve(runs: Sequence[RatioSample]) -> list[RatioSample]:
@@ -55,16 +35,17 @@ def probabilities(label: str, ns: Sequence[int], ratios: Sequence[Array]) -> Ser
     return Series(label=label, x=ns, y=shares, low=low, high=high, style="points")
 
 
-def exhibits(context: Context, name: str, runs: Sequence[RatioSample]) -> Iterator[Exhibit]:
-    yield _ratio_plot(runs)
-    yield _bound_plot(first_curve(runs))
-    yield _table(context, name, runs)
+def exhibits(runs: Sequence[RatioSample], inside: Mapping[str, Array]) -> Iterator[Exhibit]:
+    """`inside` says for each process where some of its paths lie in the largest window."""
+    yield ratio_plot(runs)
+    yield bound_plot(first_curve(runs))
+    yield _table(runs, inside)
 
 
-def _ratio_plot(runs: Sequence[RatioSample]) -> Plot:
+def ratio_plot(runs: Sequence[RatioSample]) -> Plot:
     series = []
-    for index, design in enumerate({run.design.name: run.design for run in runs}.values()):
-        curve = first_curve([run for run in runs if run.design is design])
+    for index, name in enumerate(dict.fromkeys(run.name for run in runs)):
+        curve = first_curve([run for run in runs if run.name == name])
         ns = [run.n * 1.15**index for run in curve]
         series.append(spread(curve[0].label, ns, [run.ratios for run in curve]))
     return Plot(
@@ -78,15 +59,15 @@ def _ratio_plot(runs: Sequence[RatioSample]) -> Plot:
     )
 
 
-def _bound_plot(curve: Sequence[RatioSample]) -> Plot:
-    design, rates = curve[0].design, curve[0].rates
+def bound_plot(curve: Sequence[RatioSample]) -> Plot:
+    beta, rates = curve[-1].beta, curve[-1].rates
     ns = np.geomspace(curve[0].n, curve[-1].n, 19).round()
     series = []
     for label, route in (
         ("the paper's route", coupling.paper_route),
         ("a sharper route", coupling.sharper_route),
     ):
-        bounds = np.array([route(rates, int(n), design.beta).failure for n in ns])
+        bounds = np.array([route(rates, int(n), beta).failure for n in ns])
         series.append(Series(label=label, x=ns, y=np.where(bounds >= LEAST_SHOWN, bounds, np.nan)))
     limits = [clopper_pearson(failures(run.ratios), len(run.ratios), 0.05)[1] for run in curve]
     limits = [x if x < run.bound else np.nan for x, run in zip(limits, curve, strict=True)]
@@ -103,15 +84,13 @@ def _bound_plot(curve: Sequence[RatioSample]) -> Plot:
     )
 
 
-def _table(context: Context, name: str, runs: Sequence[RatioSample]) -> Table:
+def _table(runs: Sequence[RatioSample], inside: Mapping[str, Array]) -> Table:
     rows = []
     for label in dict.fromkeys(run.label for run in runs):
         curve = [run for run in runs if run.label == label]
-        first, last, design = curve[0], curve[-1], curve[0].design
-        rng = context.executor.rng(name, "effective size", design.name)
-        inside = abs(design.process.paths(rng, CHAINS, CHAIN_LENGTH, ["X"])["X"]) <= H0
+        first, last, chains = curve[0], curve[-1], inside[curve[0].name]
         shares = (failures(first.ratios) / len(first.ratios), float(np.isinf(first.ratios).mean()))
-        worth = diagnose(inside).effective_size / inside.size
+        worth = diagnose(chains).effective_size / chains.size
         rows.append((label, *shares, float(np.median(last.ratios)), last.bound, worth))
     return Table(
         title="Each design at the least and the greatest n",

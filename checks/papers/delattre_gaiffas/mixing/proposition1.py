@@ -1,9 +1,6 @@
 """Proposition 1: under β-mixing, the random rate w(H_w) is within a factor 4 of w(h_w).
 
-The paper's φ_n has unspecified constants, so the check uses a bound at a finite n, from a sharper
-form of its proof. That soon falls below anything that draws can resolve. Such a case is then held
-to the least probability that its draws can vouch for. For independent points the probability is
-computed.
+These are the designs of `verify`. For independent points the probability is also computed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,29 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from martingauge.checks.context import Context
-from martingauge.checks.exhibits import Cell, Exhibit, Formula
+from martingauge.checks.exhibits import Exhibit, Formula
 from martingauge.checks.guarantees import ErrorBudget
 from martingauge.checks.montecarlo import Decision, decide_count
-from martingauge.checks.montecarlo.confidence import clopper_pearson
 from martingauge.checks.papers.bound_cases import BoundCase, bound_verdicts, control_limit
 from martingauge.checks.papers.subject import Subject
 from martingauge.checks.verdict import Case, Verdict
 from martingauge.sim.covariates import Design, gaussian_ar1, independent, markov_chain, renewal
-from martingauge.theory.paper import coupling
 
 from . import figures, walks
 from .bandwidth import draw_bandwidths, failures, rate_ratios
-from .designs import calibrations, failure_probability, modulus, sizes
-from .figures import RatioSample
+from .designs import H0, calibrations, failure_probability, modulus, sizes
+from .ratios import EVENT, FAILURE, SOURCE, RatioSample
 
 Plan = Sequence[tuple[Design, Sequence[float]]]  # each design, with its values of s
 CONTROL_N, CONTROL_PATHS = 10, 60_000
-#: A bound is resolved if as many paths as this, or more, could fail and still support it.
-RESOLVED_HITS = 10
-FAILURE = "the event fails"
+CHAINS, CHAIN_LENGTH = 4, 10_000  # for the effective sample size
 FORMULA = Formula(
-    latex=r"\mathbb{P}\left(\Omega_0 \cap \left\{\tfrac14 \le \frac{w(H_w)}{w(h_w)} \le 4\right\}"
-    r"\right) \ge 1 - \varphi_n",
+    latex=EVENT,
     caption="Here w(h) = hˢ, h₀ = 1/2 and σ = b = 1. Ω₀ is the event that H_w exists.",
 )
 
@@ -74,11 +66,12 @@ def decide_designs(
     context: Context, mixing: Mixing, more: Sequence[Exhibit] = ()
 ) -> Sequence[Verdict]:
     name, paths = f"proposition1-{mixing.kind}", sizes(context)
-    # Two events are tested in each setting. Each design has a calibration, and there is a control.
-    tests = 2 * len(paths) * sum(len(s) for _, s in mixing.plan) + len(mixing.plan) + 1
+    # Besides the settings, each design has a calibration, and there is a control.
+    tests = len(paths) * sum(len(s) for _, s in mixing.plan) + len(mixing.plan) + 1
     budgets = iter(context.error_budget.split(tests))
     runs: list[RatioSample] = []
     cases: list[BoundCase] = []
+    inside = {}
     for design, smoothness in mixing.plan:
         moduli = [modulus(design, s) for s in smoothness]
         cases += calibrations(context, name, design, next(budgets))
@@ -86,9 +79,10 @@ def decide_designs(
             key = (name, design.name, n)
             drawn = draw_bandwidths(context.executor, key, design.process, moduli, n, count)
             for rates, row in zip(moduli, drawn, strict=True):
-                bound = coupling.sharper_route(rates, n, design.beta).failure
-                runs.append(RatioSample(design, rates, n, rate_ratios(row, rates, n), bound))
-                cases += _cases(runs[-1], budgets)
+                runs.append(run := RatioSample(design.name, rates, design.beta, n, row))
+                cases += [*run.cases(next(budgets)), *_computed(design, run)]
+        rng = context.executor.rng(name, "effective size", design.name)
+        inside[design.name] = abs(design.process.paths(rng, CHAINS, CHAIN_LENGTH, ["X"])["X"]) <= H0
     failed = sum(failures(run.ratios) for run in runs)
     largest = [run for run in runs if run.n == max(paths)]
     unresolved = sum(x.stand_in and x.labels.parameters["event"] == FAILURE for x in cases)
@@ -99,7 +93,7 @@ def decide_designs(
         "does not exist, or that w(H_w)/w(h_w) is outside [1/4, 4], is under a bound for finite n. "
         "The paper names no constants, so the bound is ours, by a sharper form of its argument. "
         "Where it is smaller than the draws can resolve, their resolution stands in.",
-        "Delattre and Gaïffas, Proposition 1",
+        SOURCE,
     )
     return bound_verdicts(
         subject,
@@ -112,29 +106,15 @@ def decide_designs(
         f"{failed:,} of {sum(len(run.ratios) for run in runs):,} trials. Of {len(runs)} settings, "
         f"the bound is vacuous in {sum(run.bound >= 1 for run in runs) or 'none'}, and too small "
         f"for the draws to test in {unresolved}.",
-        exhibits=(FORMULA, *figures.exhibits(context, name, runs), *more),
+        exhibits=(FORMULA, *figures.exhibits(runs, inside), *more),
         draws={f"ratio_n{run.n}": run.ratios[:4_000] for run in figures.first_curve(runs)},
     )
 
 
-def _cases(run: RatioSample, budgets: Iterator[ErrorBudget]) -> Iterator[BoundCase]:
-    count, design = len(run.ratios), run.design
-    parameters: dict[str, Cell] = {"design": design.name, "s": run.rates.s, "n": run.n}
-    empty = coupling.omega0_bound(run.rates, run.n, design.beta).failure
-    events = {
-        FAILURE: (failures(run.ratios), run.bound),
-        "Ω₀ fails": (int(np.isinf(run.ratios).sum()), empty),
-    }
-    for event, (hits, bound) in events.items():
-        level = next(budgets).spend()
-        limit = max(bound, clopper_pearson(RESOLVED_HITS, count, level)[1])
-        note = "" if limit == bound else f"the bound, {bound:.2g}, is beyond the draws' resolution"
-        labels = Case(parameters={**parameters, "event": event}, note=note)
-        decision = decide_count(hits, count, limit, ErrorBudget(level))
-        yield BoundCase(labels, limit, decision, is_probability=True, stand_in=limit > bound)
+def _computed(design: Design, run: RatioSample) -> Iterator[BoundCase]:
     if not design.beta(1) and run.bound > 0:
         exact = failure_probability(design, run.rates, run.n)
-        labels = Case(parameters={**parameters, "event": FAILURE}, note="a binomial sum")
+        labels = Case(parameters={**run.parameters, "event": FAILURE}, note="a binomial sum")
         decision = Decision.computed(exact, exact * 1e-9, run.bound)
         yield BoundCase(labels, run.bound, decision, is_probability=True)
 

@@ -22,6 +22,12 @@ def parameter(case: BoundCase, name: str) -> float:
     return float(case.labels.parameters[name] or 0)
 
 
+def closest_by(cases: Sequence[BoundCase], name: str) -> dict[float, BoundCase]:
+    """For each value of a parameter, in rising order, the case closest to violation."""
+    values = sorted({parameter(case, name) for case in cases})
+    return {x: closest([case for case in cases if parameter(case, name) == x]) for x in values}
+
+
 def estimates(label: str, x: Iterable[float | str], cases: Sequence[BoundCase]) -> Series:
     """The estimates less their base, with error bars."""
     y = np.array([case.decision.estimate - case.base for case in cases])

@@ -26,7 +26,8 @@ from martingauge.theory.solvers.bellman import quadrature
 from martingauge.theory.worst.lemma2 import worst_case
 
 from . import figures
-from .scenarios import ParameterPoint, Scenario, best_class, decided, typeset
+from .noise import Noise
+from .scenarios import ParameterPoint, Scenario, decided, typeset
 
 CLAIM = Claim(
     f"E(exp(m*M**2 + rho*M)) <= {text(lemma2.BOUND.tree)}",
@@ -66,7 +67,7 @@ def by_quadrature(context: Context) -> Sequence[Verdict]:
 def by_simulation(context: Context) -> Sequence[Verdict]:
     scenarios = []
     for noise in map(law, LAWS[: context.by_effort(2, None, None)]):
-        suited = best_class(noise, 2)
+        suited = Noise(noise, 2).constants
         points = [
             _point(noise, {**suited, "m": min(suited["mu"] / 4, 0.1), "rho": rho}, rho == 0.5)
             for rho in (-1.0, -0.5, 0.0, 0.5, 1.0)
@@ -88,7 +89,7 @@ def by_simulation(context: Context) -> Sequence[Verdict]:
 def _grid(steps: int) -> Iterator[tuple[Law, dict[str, float]]]:
     shares, rhos = np.linspace(0, 0.8, steps), (-2.0, -0.1, 0.5, 2.0)
     for noise in map(law, LAWS):
-        suited = best_class(noise, 2)
+        suited = Noise(noise, 2).constants
         for share, rho in product(shares, rhos):
             yield noise, {**suited, "m": share * suited["mu"], "rho": rho}
     for m, rho in ((0.0, 0.1), (0.01, 0.0), (0.1, 0.5)):

@@ -24,6 +24,7 @@ from martingauge.theory.language.floats import Array
 from martingauge.theory.laws import law
 
 from . import figures, theorem2
+from .noise import Noise
 from .scenarios import ParameterPoint, Scenario, decided
 
 NORMAL = law("normal")
@@ -71,7 +72,8 @@ def run(context: Context) -> Sequence[Verdict]:
         scenarios.append(Scenario(martingale, "V doubles", f"M/√V ≥ {level:g}", n, [point]))
     first, second = (replace(context, error_budget=x) for x in context.error_budget.split(2))
     passed = decided(first, "remark8", CLAIM, scenarios)
-    bounded = [replace(x, points=theorem2.points(NORMAL, 2, [1.0, 100.0])) for x in scenarios[:2]]
+    points = theorem2.points(Noise(NORMAL, 2), [1.0, 100.0])
+    bounded = [replace(x, points=points) for x in scenarios[:2]]
     stable = decided(second, "remark8 (14)", theorem2.claim(2), bounded)
     top, n = max(HORIZONS.items())
     return bound_verdicts(

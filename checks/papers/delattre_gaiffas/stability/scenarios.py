@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from martingauge.checks.claims.claim import Claim
-from martingauge.checks.claims.scenarios import FixedScenarios, Instance
+from martingauge.checks.claims.scenarios import FixedScenarios, Instance, StoppedPaths
 from martingauge.checks.context import Context
 from martingauge.checks.exhibits import Formula
 from martingauge.checks.papers.bound_cases import BoundCase, control_limit
@@ -15,8 +15,6 @@ from martingauge.sim.martingale import Martingale
 from martingauge.theory.language import parse
 from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import latex
-from martingauge.theory.laws import Law
-from martingauge.theory.paper import moments
 
 #: The margin of a control's test. The true violation is far larger, so it is all but never missed.
 CONTROL_MARGIN = 0.07
@@ -36,16 +34,19 @@ class ParameterPoint:
 class Scenario:
     """A process, with the names of its scale and its stop, run for at most n steps."""
 
-    martingale: Martingale
+    martingale: Martingale | StoppedPaths
     scale: str
     stop: str
     n: int
     points: Sequence[ParameterPoint] = ()
 
     @property
+    def rules(self) -> str:
+        return self.scale if self.scale == self.stop else f"{self.scale}, {self.stop}"
+
+    @property
     def label(self) -> str:
-        rules = self.scale if self.scale == self.stop else f"{self.scale}, {self.stop}"
-        return f"{self.martingale.noise}: {rules}"
+        return f"{self.martingale.noise}: {self.rules}"
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,6 @@ class ScenarioResults:
     @property
     def cases(self) -> list[BoundCase]:
         return [case for _, cases in self.by_scenario for case in cases]
-
-
-def best_class(noise: Law, alpha: int) -> dict[str, float]:
-    """The μ and γ of the moment class that suits the law best."""
-    mu = moments.best_mu(noise, alpha)
-    return {"mu": mu, "gamma": moments.moment(noise, alpha, mu)}
 
 
 def typeset(claim: Claim, caption: str = "") -> Formula:

@@ -26,7 +26,8 @@ from martingauge.theory.laws import Law, law
 from martingauge.theory.paper import tails
 
 from . import figures
-from .scenarios import ParameterPoint, Scenario, ScenarioResults, best_class, decided, typeset
+from .noise import Noise
+from .scenarios import ParameterPoint, Scenario, ScenarioResults, decided, typeset
 from .theorem2 import stability_claim
 
 EVENT = "sqrt(a)*abs(M)/(a + V) >= x"
@@ -43,40 +44,41 @@ PASSAGES = {
     1: (("laplace", 40.0, (1, 3, 5, 8, 15)),),
 }
 SHOWN = 1e-12
+SOURCE = "Delattre and Gaïffas, after Theorem 2"
 
 
 def claim(alpha: int) -> Claim:
     return stability_claim(f"P({EVENT}) <= {BOUNDS[alpha]}", alpha, {}, a="(0, oo)", x="[0, oo)")
 
 
+def statement(alpha: int) -> str:
+    return (
+        f"Under Theorem 2's assumptions, P(√a·|M|/(a + V) ≥ x) ≤ {WORDS[alpha]}. "
+        "Each case takes the best λ for its x."
+    )
+
+
 def run(context: Context, alpha: int) -> Sequence[Verdict]:
     name, probability, levels = JUMPS[alpha]
     noise, stated = law(name), claim(alpha)
     points = [
-        replace(_point(noise, alpha, 1.0, x), known=probability(x))
+        replace(level(Noise(noise, alpha), 1.0, x), known=probability(x))
         for x in levels[: context.by_effort(3, None, None)]
     ]
     scenarios = fixed_times(noise, 1, points)
     for name, a, passed in PASSAGES[alpha]:
         for x in passed[:: context.by_effort(4, 1, 1)]:
-            scenarios.append(passage(law(name), stated, _point(law(name), alpha, a, x), [a]))
+            scenarios.append(passage(law(name), stated, level(Noise(law(name), alpha), a, x), [a]))
     results = decided(context, f"tail-alpha{alpha}", stated, scenarios)
-    subject = Subject(
-        f"tail-alpha{alpha}",
-        f"Tail bound, α = {alpha}",
-        f"Under Theorem 2's assumptions, P(√a·|M|/(a + V) ≥ x) ≤ {WORDS[alpha]}. "
-        "Each case takes the best λ for its x.",
-        "Delattre and Gaïffas, after Theorem 2",
-    )
+    subject = Subject(f"tail-alpha{alpha}", f"Tail bound, α = {alpha}", statement(alpha), SOURCE)
     plot = tail_plot([x for x in results.cases if x.labels.law == str(noise)], "P(Z ≥ x)")
     return figures.verdicts(subject, results, tail_headline(results), typeset(stated), plot)
 
 
-def _point(noise: Law, alpha: int, a: float, x: float) -> ParameterPoint:
-    params = best_class(noise, alpha)
-    return ParameterPoint(
-        {**params, "lambda": tails.best_tail(alpha, x, **params).lam, "a": a, "x": x}
-    )
+def level(noise: Noise, a: float, x: float) -> ParameterPoint:
+    """The event Z ≥ x, with the λ that gives it the least bound."""
+    lam = tails.best_tail(noise.alpha, x, **noise.constants).lam
+    return ParameterPoint({**noise.constants, "lambda": lam, "a": a, "x": x})
 
 
 def fixed_times(noise: Law, n: int, points: Sequence[ParameterPoint]) -> list[Scenario]:
@@ -130,10 +132,10 @@ def tail_headline(results: ScenarioResults) -> str:
     return f"{headline} It is still vacuous for an event of probability {rarest:.0e}."
 
 
-def tail_plot(cases: Sequence[BoundCase], y_label: str) -> Plot:
+def tail_plot(cases: Sequence[BoundCase], y_label: str, *curves: Series) -> Plot:
     ordered = sorted(cases, key=lambda case: figures.parameter(case, "x"))
     levels = np.array([figures.parameter(case, "x") for case in ordered])
-    series = [Series(label="the bound", x=levels, y=[min(x.limit, 1.0) for x in ordered])]
+    series = [Series(label="the bound", x=levels, y=[min(x.limit, 1.0) for x in ordered]), *curves]
     for label, fixed in (("at a fixed time", True), ("at the first passage", False)):
         shown = [
             x

@@ -5,6 +5,7 @@ is the worst rule from the Bellman solver. Its value, and that of one jump, are 
 drawing, so they calibrate the simulator and set the controls.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,8 +15,8 @@ import numpy as np
 
 from martingauge.checks.claims.claim import Claim
 from martingauge.checks.context import Context
-from martingauge.checks.exhibits import Formula, Plot, Series
-from martingauge.checks.papers.bound_cases import closest
+from martingauge.checks.exhibits import Exhibit, Formula, Plot, Series
+from martingauge.checks.papers.bound_cases import BoundCase, closest
 from martingauge.checks.papers.subject import Subject
 from martingauge.checks.verdict import Verdict
 from martingauge.sim import rules
@@ -28,8 +29,8 @@ from martingauge.theory.solvers.bellman import quadrature
 from martingauge.theory.worst.theorem2 import worst_rule
 
 from . import figures
-from .envelopes import exponential_tail, gaussian_tail
-from .scenarios import ParameterPoint, Scenario, ScenarioResults, best_class, decided, typeset
+from .noise import WORST_STEP, Noise
+from .scenarios import ParameterPoint, Scenario, ScenarioResults, decided, typeset
 
 PAYOFFS = {2: "exp(lambda * a*M**2/(a + V)**2)", 1: "cosh(lambda * sqrt(a)*M/(a + V))"}
 RANGES = {2: f"[0, {text(theorem2.LAM_MAX.tree)})", 1: "(-mu, mu)"}
@@ -39,6 +40,7 @@ STATEMENTS = {
     1: "If E exp(μ|ζ|) ≤ γ at each step, then for any predictable scales, any stopping time, any "
     "a > 0 and |λ| < μ, E cosh(λ√a·M/(a + V)) ≤ 1 + c′.",
 }
+SOURCES = {2: "Delattre and Gaïffas, Theorem 2, (14)", 1: "Delattre and Gaïffas, Theorem 2, (15)"}
 #: Law, scale, stop, and the stop's level. The first law's cases are plotted against λ.
 PROCESSES = {
     2: (
@@ -58,7 +60,7 @@ PROCESSES = {
 }
 WORST_LAWS = {2: ("normal", "rademacher"), 1: ("laplace",)}
 SHARES = (0.1, 0.4, 0.7)  # of the range of λ
-WORST_STEP = 0.04
+PLOTTED = 0.03, 0.85  # shares of that range
 
 
 def stability_claim(source: str, alpha: int, let: dict[str, str], **params: str) -> Claim:
@@ -83,13 +85,14 @@ def claim(alpha: int) -> Claim:
     return stability_claim(f"E({PAYOFFS[alpha]}) <= 1 + c", alpha, {}, a="(0, oo)")
 
 
-def points(noise: Law, alpha: int, a_values: Sequence[float]) -> list[ParameterPoint]:
-    params, envelope = best_class(noise, alpha), gaussian_tail if alpha == 2 else exponential_tail
-    lams = [share * theorem2.lam_max(alpha, **params) for share in SHARES]
-    tails = {lam: envelope(noise, lam) for lam in lams}
+def points(
+    noise: Noise, a_values: Sequence[float], lams: Sequence[float] = ()
+) -> list[ParameterPoint]:
+    """Each a with each λ: by default, at some shares of its range."""
+    tails = {lam: noise.envelope(lam) for lam in lams or [x * noise.lam_max for x in SHARES]}
     return [
-        ParameterPoint({**params, "lambda": lam, "a": a}, tails[lam])
-        for lam, a in product(lams, a_values)
+        ParameterPoint({**noise.constants, "lambda": lam, "a": a}, tails[lam])
+        for lam, a in product(tails, a_values)
     ]
 
 
@@ -97,7 +100,7 @@ def scenarios(context: Context, alpha: int) -> list[Scenario]:
     n, found = context.by_effort(40, 200, 1000), []
     for name in WORST_LAWS[alpha]:
         noise = law(name)
-        first, *others = points(noise, alpha, [1.0])
+        first, *others = points(Noise(noise, alpha), [1.0])
         worst = worst_rule(alpha, first.params["lambda"], noise, WORST_STEP)
         first = replace(first, known=1 + worst.value, controlled=True)
         steps = len(worst.rule.lattice.variances) - 1
@@ -106,14 +109,15 @@ def scenarios(context: Context, alpha: int) -> list[Scenario]:
     found.append(one_jump(law(WORST_LAWS[alpha][0]), alpha))
     for name, scale, stop, level in PROCESSES[alpha]:
         martingale = rules.martingale(law(name), scale, stop, level)
-        found.append(Scenario(martingale, scale, stop, n, points(law(name), alpha, [1.0, 10.0, n])))
+        tried = points(Noise(law(name), alpha), [1.0, 10.0, n])
+        found.append(Scenario(martingale, scale, stop, n, tried))
     return found
 
 
 def one_jump(noise: Law, alpha: int) -> Scenario:
     (z, weights), payoff = quadrature(noise), claim(alpha).statement.integrands[0]
     known: list[ParameterPoint] = []
-    for point in points(noise, alpha, [1.0]):
+    for point in points(Noise(noise, alpha), [1.0]):
         mean = float(evaluate(payoff, {**point.params, "M": z, "V": 1.0}) @ weights)
         known.append(replace(point, known=mean, controlled=not known))
     return Scenario(rules.martingale(noise, "one jump"), "one jump", "fixed", 3, known)
@@ -128,41 +132,43 @@ def decide_scenarios(
 ) -> Sequence[Verdict]:
     name = f"theorem2-alpha{alpha}"
     results = decided(context, name, stated, tried)
-    source = f"Delattre and Gaïffas, Theorem 2, ({14 if alpha == 2 else 15})"
     return figures.verdicts(
-        Subject(name, f"Theorem 2, α = {alpha}", STATEMENTS[alpha], source),
+        Subject(name, f"Theorem 2, α = {alpha}", STATEMENTS[alpha], SOURCES[alpha]),
         results,
         f"It held in all {figures.extent(results)}. The constant is about "
         f"{1 / closest(results.cases).tightness:.2g} times what the hardest of them needs.",
-        typeset(stated),
-        Formula(latex=theorem2.constant(alpha).latex, caption="The constant c, as derived."),
-        _plot(results, stated),
+        *exhibits(results, stated, Noise(law(WORST_LAWS[alpha][0]), alpha)),
         figures.shares_plot(results, "excess over 1, as a share of c"),
     )
 
 
-def _plot(results: ScenarioResults, stated: Claim) -> Plot:
-    first = results.by_scenario[0][0]
-    noise, params = first.martingale.noise, first.points[0].params
-    lams = np.linspace(0.03, 0.85, 60) * params["lambda"] / SHARES[0]
-    bound = evaluate(stated.statement.right, {**params, "lambda": lams})
-    series = [Series(label="the paper's constant", x=lams, y=bound - 1)]
+def exhibits(
+    results: ScenarioResults, stated: Claim, noise: Noise, *curves: Series
+) -> list[Exhibit]:
+    """The claim and its constant, and a plot of the scenarios with the first one's `noise`."""
+    lams = np.linspace(*PLOTTED, 60) * noise.lam_max
+    bound = evaluate(stated.statement.right, {**noise.constants, "lambda": lams})
+    series = [Series(label="the paper's constant", x=lams, y=bound - 1), *curves]
+    name = results.by_scenario[0][0].martingale.noise
+    by_rule = defaultdict[str, list[BoundCase]](list)
     for scenario, cases in results.by_scenario:
-        if scenario.martingale.noise == noise:
-            tried = sorted({figures.parameter(x, "lambda") for x in cases})
-            best = [
-                closest([x for x in cases if figures.parameter(x, "lambda") == lam])
-                for lam in tried
-            ]
-            series.append(figures.estimates(scenario.scale, tried, best))
-    return Plot(
-        title=f"The bound against the estimates, for {noise} noise",
+        if scenario.martingale.noise == name:
+            by_rule[scenario.rules] += cases
+    for label, cases in by_rule.items():
+        best = figures.closest_by(cases, "lambda")
+        series.append(figures.estimates(label, best.keys(), [*best.values()]))
+    plot = Plot(
+        title=f"The bound against the estimates, for {name} noise",
         x_label="λ",
         y_label="the mean, less 1",
         y_scale="log",
         series=tuple(series),
-        caption=f"Each scale is shown with its stopping rule and its hardest a. {figures.BARS}",
+        caption=f"Each scale and stopping rule is shown with its hardest a. {figures.BARS}",
     )
+    constant = Formula(
+        latex=theorem2.constant(noise.alpha).latex, caption="The constant c, as derived."
+    )
+    return [typeset(stated), constant, plot]
 
 
 alpha2, alpha1 = partial(run, alpha=2), partial(run, alpha=1)

@@ -24,7 +24,8 @@ from martingauge.theory.paper.theorem2 import lam_max
 
 from . import figures, tails, theorem2
 from .envelopes import gaussian_tail
-from .scenarios import ParameterPoint, Scenario, best_class, decided, typeset
+from .noise import Noise
+from .scenarios import ParameterPoint, Scenario, decided, typeset
 
 NORMAL = law("normal")
 RANGES = ((1.0, 4.0), (1.0, 1000.0))
@@ -66,7 +67,7 @@ def mean(context: Context) -> Sequence[Verdict]:
 
 
 def _points(noise: Law) -> list[ParameterPoint]:
-    params = best_class(noise, 2)
+    params = Noise(noise, 2).constants
     return [
         ParameterPoint(
             {**params, "lambda": lam, "a0": a0, "a1": a1}, gaussian_tail(noise, lam / 2, a1 / a0)
@@ -98,5 +99,5 @@ def tail(context: Context) -> Sequence[Verdict]:
 
 
 def _level(x: float, ends: tuple[float, float]) -> ParameterPoint:
-    params = {**best_class(NORMAL, 2), "a0": ends[0], "a1": ends[1], "x": x}
+    params = {**Noise(NORMAL, 2).constants, "a0": ends[0], "a1": ends[1], "x": x}
     return ParameterPoint({**params, "lambda": best_uniform_tail(**params).lam})
