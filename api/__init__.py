@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from martingauge.commands.check import sharpest as sharpest
     from martingauge.commands.constants import constants as constants
     from martingauge.commands.derive import derive as derive
+    from martingauge.commands.diagnose import diagnose as diagnose
     from martingauge.commands.fit import fit as fit
     from martingauge.commands.quantile import quantile as quantile
     from martingauge.commands.simulation import simulation as simulation
@@ -46,6 +47,7 @@ _HOMES = {
     "check_all": "commands.check",
     "constants": "commands.constants",
     "derive": "commands.derive",
+    "diagnose": "commands.diagnose",
     "fit": "commands.fit",
     "load_report": "reports.report",
     "quantile": "commands.quantile",

@@ -24,6 +24,7 @@ for command in (
     commands.verify,
     commands.check,
     commands.derive,
+    commands.diagnose,
     saved.catalogue,
     commands.constants,
     commands.fit,

@@ -47,6 +47,10 @@ Confidence = Annotated[
 ]
 
 
+def _variable(role: str, default: str) -> Any:
+    return Option(metavar="NAME", help=f"The {role}'s variable, or none. The default is {default}.")
+
+
 def _run_options(
     effort: str, seed: int | None, workers: int | None, scheduler: str | None, out: Path
 ) -> dict[str, Any]:
@@ -115,6 +119,37 @@ def derive(
     """Find named bounds on a probability or a mean, and prove each."""
     options = _run_options(effort, seed, workers, scheduler, out)
     answer(lambda: mg.derive(file, **options), as_json, out)
+
+
+def diagnose(
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A file with [process] and no claim, or ArviZ's .nc draws."),
+    ],
+    n: Annotated[int | None, Option("--n", metavar="N", help="The number of steps.")] = None,
+    noise: Annotated[str | None, _variable("noise", "zeta")] = None,
+    scale: Annotated[str | None, _variable("scale", "s")] = None,
+    covariate: Annotated[str | None, _variable("covariate", "X")] = None,
+    at: Annotated[float, Option(metavar="X", help="The point of the estimate.")] = 0.0,
+    smoothness: Annotated[
+        float, Option(metavar="S", help="The Hölder exponent there, in (0, 1].")
+    ] = 1.0,
+    group: Annotated[
+        str | None, Option(metavar="NAME", help="The group of saved draws, such as prior.")
+    ] = None,
+    effort: Effort = "standard",
+    out: Out = DEFAULT_OUT,
+    as_json: AsJson = False,
+    seed: Seed = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Try Theorem 2 and Proposition 1 on your own process or draws."""
+    options = _run_options(effort, seed, workers, scheduler, out)
+    for role, name in {"noise": noise, "scale": scale, "covariate": covariate}.items():
+        options[role] = False if name == "none" or (role, name) == ("scale", "1") else name
+    options.update(at=at, smoothness=smoothness, group=group)
+    answer(lambda: mg.diagnose(file, n, **options), as_json, out)
 
 
 def constants(

@@ -1,0 +1,112 @@
+"""The paths that `diagnose` needs, from ArviZ's draws in memory or in a netCDF file."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from martingauge.checks.context import Context
+from martingauge.checks.papers.delattre_gaiffas.diagnosis.paths import Paths, require_numbers
+from martingauge.commands.diagnose_drawing import aligned, path_count
+from martingauge.commands.diagnose_roles import DEFAULTS, Asked, roles, steps_of
+from martingauge.theory.errors import InputError, nearest
+
+#: Groups that share their draws, in the order of choice. A family is taken if one of its leading
+#: groups has the noise or the covariate, and its last may then give the other variables.
+FAMILIES = (
+    (("posterior_predictive",), "posterior"),
+    (("predictions",), "posterior"),
+    (("prior_predictive", "prior"), "prior"),
+    (("posterior",), "posterior"),
+)
+SAMPLE_AXES = ("chain", "draw", "sample")
+MOST_VALUES = 200_000_000  # of one variable, which is read whole: 1.6 GB
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[xr.DataTree]:
+    try:
+        tree = xr.open_datatree(path, engine="h5netcdf")
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, FileNotFoundError) else "it is not netCDF 4"
+        raise InputError(f"{path}: cannot be read: {cause}. Save draws with to_netcdf.") from error
+    with tree:
+        yield tree
+
+
+def from_draws(
+    draws: Any, asked: Asked, n: int | None, group: str | None, context: Context
+) -> Paths:
+    """`draws` is an `InferenceData`, a `DataTree` or a `Dataset`."""
+    chosen = _chosen(_groups(draws), asked, group)
+    known = {
+        str(name): (key, data[name])
+        for key, data in reversed(chosen.items())
+        for name in data.data_vars
+    }
+    names = roles(asked, known)
+    variables = {role: _by_draw(known[name][1]) for role, name in names.items()}
+    shapes = {role: x.shape[_sample_rank(x) :] for role, x in variables.items()}
+    steps = steps_of(names, shapes, n)
+    counts = {names[role]: x.size // math.prod(shapes[role]) for role, x in variables.items()}
+    if len(set(counts.values())) > 1:
+        found = ", ".join(f"{name} has {count:,}" for name, count in counts.items())
+        raise InputError(f"the numbers of draws differ: {found}. Take them from one run.")
+    total, series = max(counts.values()), {}
+    kept = np.linspace(0, total - 1, min(total, path_count(context, steps))).round().astype(int)
+    for role, variable in variables.items():
+        values = variable.to_numpy().reshape(total, math.prod(shapes[role]))
+        require_numbers(names[role], values[:, : steps + 1], may_be_infinite=role == "covariate")
+        series[role] = values[kept].astype(float)
+    sources = " and ".join(dict.fromkeys(filter(None, (known[x][0] for x in names.values()))))
+    origin = f"from the saved {sources + ' ' if sources else ''}draws"
+    origin += f", of which there are {total:,}" if len(kept) < total else ""
+    return Paths(names, aligned(series, steps) if total else series, origin)
+
+
+def _groups(draws: Any) -> dict[str, xr.Dataset]:
+    """Draws that are in no group are put in one with an empty name."""
+    if isinstance(draws, xr.DataArray):
+        return {"": draws.to_dataset(name=draws.name or DEFAULTS["noise"])}
+    if isinstance(draws, xr.DataTree):
+        return {name: x.to_dataset() for name, x in (draws.children or {"": draws}).items()}
+    return {"": draws} if isinstance(draws, xr.Dataset) else dict(draws)
+
+
+def _chosen(
+    groups: Mapping[str, xr.Dataset], asked: Asked, group: str | None
+) -> dict[str, xr.Dataset]:
+    """The groups in which to look for the variables, the first of them first."""
+    if group is not None and group not in groups:
+        mend = f"{nearest(group, groups)} They have: {', '.join(groups) or 'no groups'}."
+        raise InputError(f"group: the draws have no {group!r}.{mend}")
+    if group is not None or "" in groups:
+        return {group or "": groups[group or ""]}
+    wanted = [asked[role] for role in ("noise", "covariate") if asked[role]]
+    wanted = wanted or [DEFAULTS[role] for role in ("noise", "covariate") if asked[role] is None]
+    for leading, last in FAMILIES:
+        if any(
+            name in groups[key].data_vars for key in leading if key in groups for name in wanted
+        ):
+            return {key: groups[key] for key in (*leading, last) if key in groups}
+    return {key: groups[key] for leading, _ in FAMILIES for key in leading if key in groups}
+
+
+def _sample_rank(variable: xr.DataArray) -> int:
+    return sum(axis in variable.dims for axis in SAMPLE_AXES)
+
+
+def _by_draw(variable: xr.DataArray) -> xr.DataArray:
+    """With the axes of the draws first."""
+    if not _sample_rank(variable):
+        axes = ", ".join(map(str, variable.dims)) or "none"
+        raise InputError(f"{variable.name} has no axis named chain or draw. Its axes are: {axes}.")
+    if variable.dtype.kind not in "biuf":
+        raise InputError(f"{variable.name} must hold real numbers, but holds {variable.dtype}.")
+    if variable.size > MOST_VALUES:
+        raise InputError(f"{variable.name} has over {MOST_VALUES:,} values. Thin its draws.")
+    return variable.transpose(*(x for x in SAMPLE_AXES if x in variable.dims), ...)

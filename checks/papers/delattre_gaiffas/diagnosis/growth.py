@@ -1,0 +1,165 @@
+"""How the noise grows when the draws that it is made from are far out in their tails.
+
+Put each draw where its tail has a probability of about e^(−t). If the noise then grows like t^g,
+it has an exponential moment of the order α only if αg ≤ 1. If such a step leaves the noise of later
+and ordinary steps as large as one likes, no one μ and γ serve them all. Both are tried at two vast
+values of t, in interval arithmetic, from a state that the process reached.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+
+from flint import arb
+
+from martingauge.theory.language import Name, Node, spans
+from martingauge.theory.language.building import ZERO, form
+from martingauge.theory.language.spans import Span
+from martingauge.theory.language.tree import number, operations
+from martingauge.theory.laws import Law
+from martingauge.theory.process import STEPS, Distribution
+from martingauge.theory.process.model import LawSet
+
+from .paths import Lines
+from .step import Step, atoms, span_of, standard, support
+
+#: The laws with no exponential moment, and the words for them.
+HEAVY = {"StudentT": "Student", "student": "Student", "LogNormal": "log-normal", "Pareto": "Pareto"}
+#: The values of t. They are not round, so that no formula has a special case there.
+ORDINARY, FAR, FARTHER = 0.71, 3.1e24, 3.1e36
+FAR_NAME, ONE = Name("the depth"), number(1)
+#: How far out a standard draw then is, if not t. Its law's argument is k.
+REACHES = {"normal": "sqrt(far)", **dict.fromkeys(("poisson", "erlang"), "sqrt(k*far) + far")}
+SLACK = 0.02  # in g, for the factors that do not grow
+RAREST_ATOM = 1e-30  # a rarer one may owe its probability to the far draws
+MOST_CHOICES = 64  # of the draws' sides and atoms
+LATER_STEPS = 3
+#: Later noise has no bound if it is this many times its usual size, and still grows at this g.
+VAST, GROWING = 1e3, 0.05
+
+
+@dataclass(frozen=True)
+class FarValue:
+    """A draw as a formula in t and in what came before it. An atom has a `probability`."""
+
+    formula: Node
+    probability: Node = ONE
+
+
+State = Mapping[str, Span]
+Choice = Mapping[str, FarValue]
+
+
+@dataclass(frozen=True)
+class Growth:
+    """Limits for the largest g that was found, and whether far draws leave later noise unbounded.
+
+    Those may be the draws of a step, or those of the start.
+    """
+
+    low: float = 0.0
+    high: float = math.inf
+    follows_a_step: bool = False
+    follows_the_start: bool = False
+
+    @property
+    def seems_light(self) -> bool:
+        """That is no proof, since the noise may also be large where no draw is, as 1/z is."""
+        return self.high <= 1 + SLACK
+
+    def rules_out(self, alpha: int) -> bool:
+        return self.low > 1 / alpha + SLACK
+
+
+UNKNOWN = Growth()
+
+
+def growth(lines: Lines, size: float) -> Growth:
+    """`size` is the root mean square of the drawn noise."""
+    step, noise = lines.step, lines.step.new(lines.roles["noise"])
+    reached = lines.states(step.start.keys() | step.after.keys())
+    row = min(step.n // 2, len(reached[STEPS]) - 1)
+    state = {name: spans.hull(arb(float(x[row]))) for name, x in reached.items() if row >= 0}
+    choices, first_choices = _choices(step.laws), _choices(step.first_laws)
+
+    def after_a_step(choice: Choice, t: float) -> Iterator[Span]:
+        return _sizes(step, noise, state, choice, [t, *[ORDINARY] * LATER_STEPS])
+
+    def after_the_start(choice: Choice, t: float) -> Iterator[Span]:
+        drawn = _drawn({}, choice, t) or {}
+        first = {name: span_of(x, drawn) for name, x in step.start.items()}
+        return _sizes(step, noise, first, choices[0], [ORDINARY] * min(LATER_STEPS, step.n))
+
+    found = [_exponents(after_a_step, choice, size) for choice in choices]
+    lows, highs = zip((0.0, 0.0), *(x[0] for x in found if x), strict=True)
+    goes_on = step.process.stop_condition in (None, ZERO) and row + LATER_STEPS + 2 <= step.n
+    started = (x for choice in first_choices for x in _exponents(after_the_start, choice, size))
+    return Growth(
+        max(lows),
+        max(highs) if len(choices) < MOST_CHOICES else math.inf,
+        goes_on and any(low > GROWING for x in found for low, _ in x[1:]),
+        any(low > GROWING for low, _ in started),
+    )
+
+
+def _exponents(
+    sizes: Callable[[Choice, float], Iterator[Span]], choice: Choice, size: float
+) -> list[tuple[float, float]]:
+    """Limits for g at each step."""
+
+    def exponent(near: arb, far: arb) -> float:
+        return float((max(far, arb(size)) / max(near, arb(size))).log()) / math.log(FARTHER / FAR)
+
+    return [
+        (
+            exponent(near.high, far.low) if near.high.is_finite() and far.low > VAST * size else 0,
+            exponent(near.low, far.high) if far.high.is_finite() else math.inf,
+        )
+        for near, far in zip(sizes(choice, FAR), sizes(choice, FARTHER), strict=False)
+    ]
+
+
+def _choices(laws: Mapping[str, LawSet]) -> list[Choice]:
+    every = product(*map(_far_values, laws.values()))
+    return [dict(zip(laws, x, strict=True)) for x in islice(every, MOST_CHOICES)]
+
+
+def _far_values(law: LawSet) -> list[FarValue]:
+    """One for each atom, or for each side of the law."""
+    if listed := atoms(law):
+        return [FarValue(z, p) for z, p in listed]
+    if not (ends := support(law)):
+        return [FarValue(Name("anything"))]
+    if not any(is_open := ["oo" in operations(end) for end in ends]):
+        return [FarValue(form(f"a + {x}*(b - a)", a=ends[0], b=ends[1])) for x in (0.03, 0.97)]
+    assert isinstance(law, Law | Distribution)
+    location, scale, shape = standard(law) or (ends[0], ONE, law)
+    reach = "far**4" if shape.name in HEAVY else REACHES.get(shape.name, "far")
+    parts = {"m": location, "s": scale, "k": shape.args[0] if shape.args else ONE}
+    sides = [sign for sign, x in zip("-+", is_open, strict=True) if x]
+    return [FarValue(form(f"m {sign} s*({reach})", **parts, far=FAR_NAME)) for sign in sides]
+
+
+def _drawn(state: State, choice: Choice, t: float) -> State | None:
+    """The state with these draws, or None if one of them is an atom that is not likely enough."""
+    known = {**state, FAR_NAME.name: spans.hull(arb(t))}
+    for name, value in choice.items():
+        if not span_of(value.probability, known).low > RAREST_ATOM:
+            return None
+        known[name] = span_of(value.formula, known)
+    return known
+
+
+def _sizes(
+    step: Step, noise: Node, state: State, choice: Choice, depths: Sequence[float]
+) -> Iterator[Span]:
+    """|ζ| at one step for each value of t."""
+    for t in depths:
+        if (known := _drawn(state, choice, t)) is None:
+            return
+        yield spans.magnitude(span_of(noise, known))
+        state = {name: span_of(step.new(name), known) for name in state.keys() | step.after.keys()}
+        state = {**state, STEPS: span_of(form(f"{STEPS} + 1"), known)}
