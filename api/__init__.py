@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from martingauge.checks import catalogue as catalogue
     from martingauge.checks.claims.claim import Claim as Claim
+    from martingauge.checks.claims.procedures.claims import Coverage as Coverage
+    from martingauge.checks.claims.procedures.claims import Significance as Significance
     from martingauge.checks.verdict import Verdict as Verdict
     from martingauge.commands.check import check as check
     from martingauge.commands.check import check_all as check_all
@@ -36,10 +38,12 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Claim": "checks.claims.claim",
+    "Coverage": "checks.claims.procedures.claims",
     "Findings": "reports.report",
     "InputError": "theory.errors",
     "LepskiRegressor": "estimators.lepski",
     "Report": "reports.report",
+    "Significance": "checks.claims.procedures.claims",
     "TimeVaryingQuantile": "estimators.quantile",
     "Verdict": "checks.verdict",
     "catalogue": "checks.catalogue",

@@ -32,9 +32,15 @@ class Case(Record):
 
 
 class Witness(Case):
-    """A case that violates the statement. `claim_file` is a claim that repeats the refutation."""
+    """A case that violates the statement. `claim_file` is a claim that repeats the refutation.
+
+    For a user's interval or test, `sample` is one data set on which it fails: the values, a list of
+    them for each arm, or the counts. `returned` is what it gave there, with "nan" or "inf" as text.
+    """
 
     claim_file: str | None = None
+    sample: list[Any] | None = Field(default=None, repr=False)
+    returned: bool | float | str | tuple[float | str, float | str] | None = None
 
 
 class Verdict(Record):

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from martingauge.checks.exhibits import Cell, Formula, Table
-from martingauge.checks.verdict import Case, Verdict
+from martingauge.checks.verdict import Case, Verdict, Witness
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 MAX_CASES = 100
+MAX_VALUES = 40  # of one arm of a sample
 STAR = "* The algebra is proved. Steps such as optional stopping are cited, not machine-checked."
 LOW_POWER = "low power"
 LOW_POWER_NOTE = (
@@ -110,12 +111,28 @@ def policy(case: Case) -> list[tuple[str, str]]:
     return list(zip((*headings, "Stop"), (case.law, case.scale, case.stop), strict=True))
 
 
+def _values(value: object) -> str:
+    """A number, or lists of them that are cut short."""
+    if not isinstance(value, list | tuple):
+        return number(value, 6) if isinstance(value, float) else str(value)
+    rest = [f"… {len(value) - MAX_VALUES:,} more"] if len(value) > MAX_VALUES else []
+    return f"[{', '.join([*map(_values, value[:MAX_VALUES]), *rest])}]"
+
+
+def failing_call(case: Case) -> list[tuple[str, str]]:
+    """A sample on which a user's interval or test fails, and what that returned."""
+    if not isinstance(case, Witness) or case.sample is None:
+        return []
+    return [("Failing sample", _values(case.sample)), ("Returned", _values(case.returned))]
+
+
 def witness(case: Case) -> str:
     """A counterexample in one line: its parameters, law and rules, and both sides."""
     named = [f"{name.lower()}: {rule}" for name, rule in policy(case) if rule]
     left, right = sides(case)
     compared = "" if None in (case.left, case.right) else f"left side {left} against {right}"
-    found = "; ".join(filter(None, [setting(case), *named, compared]))
+    call = (f"{name.lower()}: {value}" for name, value in failing_call(case))
+    found = "; ".join(filter(None, [setting(case), *named, compared, *call]))
     is_sentence = not case.note or case.note.endswith(".")
     note = f". {case.note}" if is_sentence else f" ({case.note})."
     return f"Counterexample: {found}{note}".strip() if found else case.note

@@ -15,13 +15,14 @@ from typing import Any, TypeVar
 from martingauge.checks import catalogue as entries
 from martingauge.checks.claims.claim import Claim
 from martingauge.checks.claims.engine import Slack, decide, slack_if_proved
+from martingauge.checks.claims.procedures.claims import ProcedureClaim
 from martingauge.checks.claims.sharpest import Sharpest
 from martingauge.checks.claims.sharpest import sharpest as find_sharpest
 from martingauge.checks.context import Context, Effort
 from martingauge.checks.exhibits import Text
 from martingauge.checks.forked import Forked
 from martingauge.checks.guarantees import CLAIM_ERROR, ErrorBudget
-from martingauge.checks.journal import Finished, Journal
+from martingauge.checks.journal import Finished, Journal, Progress
 from martingauge.checks.verdict import Verdict
 from martingauge.commands.running import Location, Rng, RunOptions, as_unicode, seed_of
 from martingauge.reports.contents import Page
@@ -32,7 +33,8 @@ from martingauge.sim.executor import DEFAULT_SEED
 from martingauge.theory.errors import InputError
 
 Answer = TypeVar("Answer")
-Given = Claim | Location
+AnyClaim = Claim | ProcedureClaim
+Given = AnyClaim | Location
 
 
 class SharpestFindings(Findings):
@@ -49,14 +51,20 @@ def check(
     rng: Rng | None = DEFAULT_SEED,
     workers: int | None = None,
     client: Any = None,
+    progress: bool = False,
 ) -> Verdict:
-    """The verdict on a `Claim`, or on the claim in a file.
+    """The verdict on a `Claim`, a `Coverage` or a `Significance`, or on the claim in a file.
 
-    Without `search`, only its own [proof] is checked, and no counterexample is sought.
+    Without `search`, only its own [proof] is checked, and no counterexample is sought. `progress`
+    shows a bar, which counts the calls of a user's interval or test.
     """
-    return _ask(
-        partial(decide, search=search), claim, RunOptions(effort, seed_of(rng), workers, client)
-    )
+    run = RunOptions(effort, seed_of(rng), workers, client)
+    if not progress:
+        return _ask(partial(_verdict, search=search), claim, run)
+    from martingauge.reports import terminal
+
+    with terminal.progress_bar() as watch:
+        return _ask(partial(_verdict, search=search, watch=watch), claim, run)
 
 
 def sharpest(
@@ -95,9 +103,9 @@ def check_all(
     """
     if sharpest is not None and not search:
         raise InputError("--sharpest is a search, so it cannot go with --no-search. Drop one.")
-    given = [claims] if isinstance(claims, Claim | str | PathLike) else list(claims)
+    given = [claims] if isinstance(claims, AnyClaim | str | PathLike) else list(claims)
     named = _gather(given, catalogue)
-    in_files = not any(isinstance(item, Claim) for item in given)
+    in_files = not any(isinstance(item, AnyClaim) for item in given)
     shared = second_process and in_files  # a user's own objects stay in this process
     run = RunOptions(effort, seed_of(rng), workers, client, out, progress, shared)
     options = {"catalogue": catalogue, "sharpest": sharpest, "no-search": not search}
@@ -105,7 +113,7 @@ def check_all(
 
     def build(context: Context, journal: Journal) -> Findings:
         if sharpest is None:
-            question = partial(decide, search=search, ahead=ahead)
+            question = partial(_verdict, search=search, ahead=ahead, watch=journal.watch)
             work = {k: partial(_decided, question, k, x, context) for k, x in named.items()}
             units = journal.each(Finished, work)
             report = _findings([verdict for unit in units for verdict in unit.restored()])
@@ -117,8 +125,9 @@ def check_all(
 
     # A claim made in Python may hold functions, whose saved work nothing could tell apart.
     # A single claim has nothing to resume from.
+    written = {name: claim for name, claim in named.items() if isinstance(claim, Claim)}
     resumable = in_files and len(named) > 1
-    texts = {name: claim.dumps() for name, claim in named.items()} if resumable else None
+    texts = {name: claim.dumps() for name, claim in written.items()} if resumable else None
     settings = {"check": texts, "sharpest": sharpest, "search": search} if texts else None
     # Several claims share the cores among them. One has its short search made beside its proof.
     ahead = _begun(named, run) if len(named) == 1 and search and sharpest is None else None
@@ -129,9 +138,27 @@ def check_all(
             ahead.cancel()
 
 
-def _begun(named: Mapping[str, Claim], run: RunOptions) -> Forked[Slack] | None:
+def _verdict(
+    claim: AnyClaim,
+    context: Context,
+    id: str,
+    search: bool,
+    ahead: Forked[Slack] | None = None,
+    watch: Callable[[Progress], None] = lambda progress: None,
+) -> Verdict:
+    if isinstance(claim, Claim):
+        return decide(claim, context, id, search, ahead)
+    if not search:
+        raise InputError("an interval or a test has no proof to check. Leave out search=False.")
+    from martingauge.checks.claims.procedures import deciding
+
+    label = f"{id}: calls"
+    return deciding.decide(claim, context, id, lambda k, most: watch(Progress(label, k, most, 0)))
+
+
+def _begun(named: Mapping[str, AnyClaim], run: RunOptions) -> Forked[Slack] | None:
     ((name, claim),) = named.items()
-    if not run.shares_work or not claim.statement.terms:
+    if not run.shares_work or not isinstance(claim, Claim) or not claim.statement.terms:
         return None
     with run.context() as context:
         return Forked(partial(_answer, slack_if_proved, name, claim, context), _prepare_the_page)
@@ -149,32 +176,39 @@ def _ask(question: Callable[..., Answer], item: Given, run: RunOptions) -> Answe
         return _answer(question, name, claim, context)
 
 
-def _answer(question: Callable[..., Answer], name: str, claim: Claim, context: Context) -> Answer:
+def _answer(
+    question: Callable[..., Answer], name: str, claim: AnyClaim, context: Context
+) -> Answer:
     try:
         return question(claim, replace(context, error_budget=ErrorBudget(CLAIM_ERROR)), id=name)
     except ClusterError as error:
         raise ClusterError(f"{name}: {error}") from error
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        cause = error.__cause__ if isinstance(claim, ProcedureClaim) else None  # in the user's code
+        raise InputError(f"{name}: {error}") from cause
 
 
 def _decided(
-    question: Callable[..., Verdict], name: str, claim: Claim, context: Context
+    question: Callable[..., Verdict], name: str, claim: AnyClaim, context: Context
 ) -> Finished:
     return Finished.of([_answer(question, name, claim, context)])
 
 
-def _sharpest_in(name: str, claim: Claim, context: Context, id: str) -> Sharpest:
+def _sharpest_in(name: str, claim: AnyClaim, context: Context, id: str) -> Sharpest:
+    if not isinstance(claim, Claim):
+        raise InputError(
+            "sharpest takes a Claim. For an interval or a test, check gives its worst rate."
+        )
     return find_sharpest(claim, name, context, id=id)
 
 
-def _read(item: Given) -> tuple[str, Claim]:
-    if isinstance(item, Claim):
+def _read(item: Given) -> tuple[str, AnyClaim]:
+    if isinstance(item, AnyClaim):
         return "claim", item
     return as_unicode(Path(item).stem), Claim.load(Path(item))
 
 
-def _gather(given: Iterable[Given], catalogue: bool) -> Mapping[str, Claim]:
+def _gather(given: Iterable[Given], catalogue: bool) -> Mapping[str, AnyClaim]:
     """The claims by id. Every file that cannot be read is named in one message."""
     found, errors = [], []
     for item in _opened(given):
@@ -187,7 +221,7 @@ def _gather(given: Iterable[Given], catalogue: bool) -> Mapping[str, Claim]:
     found += [(name, entries.load(name)) for name in entries.names()] if catalogue else []
     if not found:
         raise InputError("Nothing to check. Name a claim file or a folder of them, or --catalogue.")
-    named: dict[str, Claim] = {}
+    named: dict[str, AnyClaim] = {}
     for name, claim in found:
         named[_unused(name, named)] = claim
     return named
@@ -196,7 +230,7 @@ def _gather(given: Iterable[Given], catalogue: bool) -> Mapping[str, Claim]:
 def _opened(given: Iterable[Given]) -> Iterator[Given]:
     """Folders give way to the .toml files that lie directly in them."""
     for item in given:
-        if isinstance(item, Claim) or not Path(item).is_dir():
+        if isinstance(item, AnyClaim) or not Path(item).is_dir():
             yield item
             continue
         paths = sorted(Path(item).glob("[!.]*.[tT][oO][mM][lL]"))

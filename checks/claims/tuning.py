@@ -42,6 +42,8 @@ class Tuning:
     prover_factor: float
     #: Paths for a fixed scenario: its pilot, and the least and the most fresh ones.
     scenario_paths: Sizes
+    #: Calls of a user's interval or test, as `procedures/calls.py` counts them.
+    calls: float
     #: Work for one curve of a plot.
     curve: float = 3e5
     #: After a proof, the tightness from which no later round of backends is tried.
@@ -65,6 +67,7 @@ TUNINGS: Mapping[Effort, Tuning] = {
         proof_steps=7.5e4,
         prover_factor=0.3,
         scenario_paths=Sizes(2_000, 4_000, 512_000),
+        calls=2.5e5,
     ),
     "standard": Tuning(
         explore=9e5,
@@ -82,6 +85,7 @@ TUNINGS: Mapping[Effort, Tuning] = {
         proof_steps=2.5e5,
         prover_factor=1,
         scenario_paths=Sizes(4_000, 16_000, 1_024_000),
+        calls=2.5e6,
     ),
     "thorough": Tuning(
         explore=5.4e6,
@@ -99,6 +103,7 @@ TUNINGS: Mapping[Effort, Tuning] = {
         proof_steps=1.5e6,
         prover_factor=10,
         scenario_paths=Sizes(16_000, 256_000, 16_384_000),
+        calls=2.5e7,
     ),
 }
 _SHORT = replace(
