@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from martingauge.checks.claims.claim import Claim
 from martingauge.checks.claims.evaluators import Evaluators
+from martingauge.checks.claims.procedures.claims import ProcedureClaim
 from martingauge.checks.claims.space import SearchSpace
 from martingauge.theory.laws import discrete
 
@@ -67,14 +68,15 @@ def stopping_rules() -> st.SearchStrategy[str | None]:
     return st.none() | _forms(*passages)
 
 
-def parameters(claim: Claim) -> st.SearchStrategy[dict[str, float]]:
+def parameters(claim: Claim | ProcedureClaim) -> st.SearchStrategy[dict[str, float]]:
     """Values of the claim's parameters that lie in its ranges and satisfy its `where`.
 
     They reach the closed ends of ranges, and come within many powers of ten of the open ones.
     """
     statement = claim.statement
     space = SearchSpace(statement.domain, Evaluators(statement))
-    whole = {p.name for p in space.axes if p.integer or (p.name == "n" and statement.terms)}
+    has_steps = isinstance(claim, ProcedureClaim) or statement.terms
+    whole = {p.name for p in space.axes if p.integer or (p.name == "n" and has_steps)}
 
     def point(piece: SearchSpace, coordinates: tuple[float, ...]) -> dict[str, float] | None:
         batch, inside = piece.points(np.array([coordinates]).reshape(1, -1), {})
