@@ -98,7 +98,7 @@ class Family:
         moves = rng.random(shape)
         moved = (moves < 0.5) | (moves == moves.min(axis=1, keepdims=True))
         rows[:, [*self.free]] += radius * rng.normal(size=shape) * moved
-        return np.clip(rows, 0, 1)
+        return np.asarray(np.clip(rows, 0, 1))
 
     def spots(self, t: Array) -> list[Spot]:
         """The distinct cases at these rows, with short decimals where those are cases too."""
