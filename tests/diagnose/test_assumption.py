@@ -52,6 +52,10 @@ REFUTED = [
     ("zeta ~ Normal(0, sqrt(1 + X**2/100)); X = zeta", "later step"),
     ("Y ~ Poisson(1 + X/2); zeta = Y - E(Y); X = Y", "later step"),
     ("e ~ Normal(0, 1); f ~ Normal(0, 1); zeta = e/f", "like a power"),
+    ("G ~ Gamma(20, 20); zeta ~ Normal(0, 1/sqrt(G))", "too heavy"),
+    ("u ~ Uniform(0, 1); r ~ Rademacher; zeta = r*(u**(-1/30) - 1)", "too heavy"),
+    ("a ~ Normal(0, 1); b ~ Normal(0, 1); zeta = b + a**2/1000", "mean 0.001, not 0"),
+    ("b ~ Bernoulli(1e-7); a ~ Normal(0, 1); zeta = a + 1000000*b", "mean 0.1, not 0"),
 ]
 
 
@@ -70,6 +74,9 @@ def test_a_refutation_names_its_cause_and_the_bounds_do_not_apply(step, cause):
         ("e ~ Normal(0, 1); zeta = log(1 + exp(e)) - log(1 + exp(-e))", 2),
         ("e ~ StudentT(2); zeta = max(min(e, 3), -3)", 2),
         ("zeta ~ Normal(0, 2 + sin(X)); X = zeta", 2),
+        ("u ~ Uniform(0, 1); zeta = -log(u) - 1", 1),
+        ("G ~ Exponential(1); zeta ~ Normal(0, sqrt(G))", 1),
+        ("a ~ Uniform(-5, 5); b ~ Rademacher; zeta = a + b", 2),
     ],
 )
 def test_light_noise_made_in_other_ways_is_supported(step, alpha):
@@ -82,6 +89,9 @@ def test_light_noise_made_in_other_ways_is_supported(step, alpha):
     [
         ("g ~ Exponential(1)", "zeta ~ Normal(0, g)", "draws at the start"),
         ("X = 0", "zeta ~ Normal(0, 1); s = abs(zeta); X = s*zeta", "not known before the step"),
+        ("X = 0", "b ~ Bernoulli(1e-7); a ~ Normal(0, 1); zeta = a + 1000000*b - 0.1", "too rare"),
+        ("X = 0", "z ~ Normal(0, 1); zeta = sign(z)*abs(z)**(-1/30)", "may be infinite"),
+        ("X = 0", "u ~ Uniform(0, 1); r ~ Rademacher; zeta = r*(1 - u)**(-1/30)", "may be infinite"),
     ],
 )
 def test_a_doubt_from_the_lines_withholds_support(start, step, cause):

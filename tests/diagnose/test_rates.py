@@ -49,6 +49,8 @@ def test_the_deterministic_bandwidth_solves_the_papers_equation(at, s):
         ("X ~ Bernoulli(0.5)", {"at": 0.3}, "no mass"),
         ("X ~ Normal(m, 1)", {"start": "m ~ Normal(0, 1)"}, "does not mix"),
         ("X = 1 - X", {"start": "X ~ Bernoulli(0.5)"}, "does not mix"),
+        ("b ~ Bernoulli(0.5); X = X/2 + b - 0.5", {}, "may not be β-mixing"),
+        ("X = 1 - 2*X**2", {"start": "X ~ Uniform(-1, 1)"}, "may not be β-mixing"),
         ("X ~ Normal(0, 1)", {"n": 5}, "too few"),
     ],
 )

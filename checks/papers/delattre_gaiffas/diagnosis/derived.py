@@ -1,14 +1,13 @@
 """What the lines of a process show about the law of its noise, given the past.
 
 The noise is read as a function of its step's last draw, with all that came before held fixed. If it
-meets the assumption so, it does given the past alone too. To refute its mean, that draw
-must be its only one.
+meets the assumption so, it does given the past alone too. Otherwise its mean is taken over the
+earlier draws as well, as far as the scale does not read them.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,6 +40,7 @@ from .step import Step, atoms, floats, is_known, standard
 #: A mean under this share of the noise's size is rounding: PyTensor keeps 1/3 in single precision.
 ROUNDING = 1e-7
 MOST_ATOMS = 200
+UNSEEN = 1e-5  # an atom with a lower probability is drawn too seldom to estimate its effect
 SIMPLIFIED_SIZE = 400  # operations, past which SymPy may take long
 
 
@@ -73,23 +73,37 @@ def derive(lines: Lines, size: float) -> Derivation:
     found = Derivation(bounded=True)
     if not math.isfinite(_largest(step, value)):
         found = _unbounded(growth(lines, size), [step.laws[name] for name in draws])
-    if "scale" in lines.roles and draws[-1] in step.draws(step.new(lines.roles["scale"])):
+    in_scale = step.draws(step.new(lines.roles["scale"])) if "scale" in lines.roles else []
+    if draws[-1] in in_scale:
         reason = "the scale reads the draw that it multiplies, so it is not known before the step"
         return replace(found, doubts=(Gap(reason), *found.doubts))
     law, function = step.laws[draws[-1]], substitute(value, {draws[-1]: DRAWN})
     powers = polynomial(function) or {}
     slope = powers.get(1) if max(powers, default=0) == 1 else None
-    if found.growth.rules_out(1) or (mean := _mean(function, law, slope, powers)) is None:
-        return found
+    estimated = replace(found, doubts=(*found.doubts, *_rare_atoms(step, draws)))
+    if found.growth.rules_out(1) or (mean := _mean(function, law)) is None:
+        return estimated
+    needs_one_draw = _largest(step, mean) <= ROUNDING * size
+    while _largest(step, mean) > ROUNDING * size and (left := step.draws(mean)):
+        function_of_last = substitute(mean, {left[-1]: DRAWN})
+        if left[-1] in in_scale or (mean := _mean(function_of_last, step.laws[left[-1]])) is None:
+            return estimated
     if _largest(step, mean) > ROUNDING * size:
-        if len(draws) > 1 and names(mean):
-            return found
         doubt = Gap(f"its conditional mean is {text(mean)}, which was not shown to be 0")
         witness = _not_centred(lines, mean, size) or found.refutation
         return replace(found, refutation=witness, doubts=(doubt, *found.doubts))
     if (finite := _finite(function, law)) is not None:
         return replace(found, centred=True, noise=finite, bounded=True)
-    return replace(found, centred=True, noise=None if slope is None else _scaled(step, slope, law))
+    noise = _scaled(step, slope, law) if needs_one_draw and slope is not None else None
+    return replace(found if noise else estimated, centred=True, noise=noise)
+
+
+def _rare_atoms(step: Step, draws: list[str]) -> list[Gap]:
+    """A doubt on constants that are estimated, if the paths hardly hold some value of a draw."""
+    chances = (floats(p, {}) for name in draws for _, p in atoms(step.laws[name]))
+    if not (rare := [float(p) for p in chances if 0 < p < UNSEEN]):
+        return []
+    return [Gap(f"a draw has a value of probability {min(rare):.2g}, too rare for the paths to show")]
 
 
 def _unbounded(found: Growth, laws: list[LawSet]) -> Derivation:
@@ -115,7 +129,9 @@ def _unbounded(found: Growth, laws: list[LawSet]) -> Derivation:
         "it is as large as one likes for some values of the draws at the start, such as those of "
         "a prior, so no one μ and γ serve them all; fix those, or give the spread as the scale"
     )
-    return Derivation(growth=found, doubts=(*doubts, *([start] if found.follows_the_start else [])))
+    pole = Gap("its formula may be infinite at some value of a draw, as 1/z is, unseen by the paths")
+    others = {start: found.follows_the_start, pole: found.may_have_a_pole}
+    return Derivation(growth=found, doubts=(*doubts, *(x for x, holds in others.items() if holds)))
 
 
 def _scaled(step: Step, slope: Node, law: LawSet) -> Noise | None:
@@ -157,14 +173,16 @@ def _simplified(node: Node) -> Node:
     return found if found.size < node.size else node
 
 
-def _mean(
-    function: Node, law: LawSet, slope: Node | None, powers: Mapping[int, Node]
-) -> Node | None:
-    """The formula of the noise's conditional mean, if one is known."""
+def _mean(function: Node, law: LawSet) -> Node | None:
+    """The formula of the mean of this function of a draw, if one is known."""
     if listed := atoms(law):
         return _simplified(balanced("+", [times(p, at(function, z)) for z, p in listed]))
     if isinstance(law, Law):
-        return None if slope is None else _simplified(powers.get(0, ZERO))
+        powers = polynomial(function) or {}
+        known = {0: number(1), 1: ZERO, 2: law.variance}
+        if not powers or not powers.keys() <= known.keys():
+            return None
+        return _simplified(balanced("+", [times(x, known[k]) for k, x in powers.items()]))
     if not (is_known(law) and isinstance(law, Distribution)):
         return None
     try:

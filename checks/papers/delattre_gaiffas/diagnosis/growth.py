@@ -1,9 +1,10 @@
 """How the noise grows when the draws that it is made from are far out in their tails.
 
-Put each draw where its tail has a probability of about e^(−t). If the noise then grows like t^g,
-it has an exponential moment of the order α only if αg ≤ 1. If such a step leaves the noise of later
-and ordinary steps as large as one likes, no one μ and γ serve them all. Both are tried at two vast
-values of t, in interval arithmetic, from a state that the process reached.
+Put each draw where its tail has a probability of about e^(−t): far out, or very near an end of its
+range. If the noise then grows like t^g, it has an exponential moment of the order α only if αg ≤ 1.
+If such a step leaves the noise of later and ordinary steps as large as one likes, no one μ and γ
+serve them all. Both are tried at two vast values of t, in interval arithmetic, from a state that the
+process reached.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from martingauge.theory.process import STEPS, Distribution
 from martingauge.theory.process.model import LawSet
 
 from .paths import Lines
-from .step import Step, atoms, span_of, standard, support
+from .step import Step, atoms, is_discrete, span_of, standard, support
 
 #: The laws with no exponential moment, and the words for them.
 HEAVY = {"StudentT": "Student", "student": "Student", "LogNormal": "log-normal", "Pareto": "Pareto"}
@@ -57,18 +58,20 @@ Choice = Mapping[str, FarValue]
 class Growth:
     """Limits for the largest g that was found, and whether far draws leave later noise unbounded.
 
-    Those may be the draws of a step, or those of the start.
+    Those may be the draws of a step, or those of the start. The noise `may_have_a_pole`, as 1/z has,
+    if no bound was found for it between the far draws.
     """
 
     low: float = 0.0
     high: float = math.inf
     follows_a_step: bool = False
     follows_the_start: bool = False
+    may_have_a_pole: bool = False
 
     @property
     def seems_light(self) -> bool:
-        """That is no proof, since the noise may also be large where no draw is, as 1/z is."""
-        return self.high <= 1 + SLACK
+        """That is no proof, since the noise may also be large between the far draws."""
+        return self.high <= 1 + SLACK and not self.may_have_a_pole
 
     def rules_out(self, alpha: int) -> bool:
         return self.low > 1 / alpha + SLACK
@@ -102,7 +105,18 @@ def growth(lines: Lines, size: float) -> Growth:
         max(highs) if len(choices) < MOST_CHOICES else math.inf,
         goes_on and any(low > GROWING for x in found for low, _ in x[1:]),
         any(low > GROWING for low, _ in started),
+        any(x.high.is_finite() for choice in choices for x in _sizes(step, noise, state, choice, [ORDINARY]))
+        and not spans.magnitude(span_of(noise, _between_far_draws(step, state))).high.is_finite(),
     )
+
+
+def _between_far_draws(step: Step, state: State) -> State:
+    """The state, with an interval for each draw that holds its values out to the far ones."""
+    known = {**state, FAR_NAME.name: spans.hull(arb(FAR))}
+    for name, law in step.laws.items():
+        ends = [x.formula for x in _far_values(law)] if support(law) else [form("-far", far=FAR_NAME), FAR_NAME]
+        known[name] = spans.hull(*(side for end in ends for side in span_of(end, known)))
+    return known
 
 
 def _exponents(
@@ -134,13 +148,16 @@ def _far_values(law: LawSet) -> list[FarValue]:
     if not (ends := support(law)):
         return [FarValue(Name("anything"))]
     if not any(is_open := ["oo" in operations(end) for end in ends]):
-        return [FarValue(form(f"a + {x}*(b - a)", a=ends[0], b=ends[1])) for x in (0.03, 0.97)]
+        near = "1*a" if is_discrete(law) else "a + (b - a)*exp(-far)/16"
+        return [FarValue(form(near, a=a, b=b, far=FAR_NAME)) for a, b in (ends, ends[::-1])]
     assert isinstance(law, Law | Distribution)
     location, scale, shape = standard(law) or (ends[0], ONE, law)
     reach = "far**4" if shape.name in HEAVY else REACHES.get(shape.name, "far")
     parts = {"m": location, "s": scale, "k": shape.args[0] if shape.args else ONE}
-    sides = [sign for sign, x in zip("-+", is_open, strict=True) if x]
-    return [FarValue(form(f"m {sign} s*({reach})", **parts, far=FAR_NAME)) for sign in sides]
+    depth = "sqrt(far)" if shape.name == "LogNormal" else "far"
+    near = "1*a" if is_discrete(law) else f"a + s*exp(-{depth})"
+    sides = f"m - s*({reach})" if is_open[0] else near, f"m + s*({reach})"
+    return [FarValue(form(side, **parts, a=ends[0], far=FAR_NAME)) for side in sides]
 
 
 def _drawn(state: State, choice: Choice, t: float) -> State | None:

@@ -32,6 +32,7 @@ from ..mixing.ratios import EVENT, SOURCE, RatioSample
 from . import stationarity
 from .coefficients import Coefficients, coefficients
 from .paths import Paths
+from .step import is_discrete
 
 FEWEST_STEPS = 20
 SIZES = 5  # values of n at which the rates are compared
@@ -100,7 +101,8 @@ def decide(paths: Paths, at: float, smoothness: float, context: Context) -> Comp
     exhibits += _exhibits(runs, rows, inside, beta)
     if beta is None:
         return Comparison(_withheld(subject, unsteady, exhibits), rows)
-    if headline := _memory(paths, beta, smoothness) or _too_sparse(paths, runs, at):
+    memory = _memory(paths, beta, smoothness) or _without_density(paths, beta)
+    if headline := memory or _too_sparse(paths, runs, at):
         return Comparison(_withheld(subject, headline, exhibits), rows, beta)
     # The bound is for a stationary start, which only a design promises, and for the true β.
     tested, row = runs if paths.design else runs[-1:], rows[-1]
@@ -139,7 +141,7 @@ def _unit(values: Array) -> float:
     return 1.0
 
 
-# Each of the next five gives the headline of a verdict that must be withheld, or nothing.
+# Each of the next six gives the headline of a verdict that must be withheld, or nothing.
 
 
 def _too_short(paths: Paths) -> str:
@@ -178,6 +180,22 @@ def _memory(paths: Paths, beta: Coefficients, smoothness: float) -> str:
             "each path, fix them."
         )
     return ""
+
+
+def _without_density(paths: Paths, beta: Coefficients) -> str:
+    """X/2 plus a coin forgets its past in any few cells, yet its digits keep all of it.
+
+    So its β is 1 at every lag, and an estimate, being a lower limit, cannot tell.
+    """
+    name, last = paths.names["covariate"], paths.series["covariate"][:, -1]
+    if paths.lines is None or beta.errors is None or 2 * len(np.unique(last)) < len(last):
+        return ""
+    if not all(map(is_discrete, paths.lines.step.sources(paths.lines.roles["covariate"]))):
+        return ""
+    return (
+        f"{UNDECIDED} {name} may not be β-mixing. Its values hardly ever repeat, yet no draw with a "
+        "density enters its steps, so one exact value can reveal its whole past."
+    )
 
 
 def _too_sparse(paths: Paths, runs: Sequence[RatioSample], at: float) -> str:

@@ -77,6 +77,12 @@ class Step:
         links = [(x, frozenset([k])) for k, law in self.laws.items() for x in names(*law.args)]
         return dependants(names(node), links)
 
+    def sources(self, name: str) -> list[LawSet]:
+        """The laws of the draws that reach this statistic, in its own step or through the state."""
+        links = [(x, frozenset([k])) for k in self.after for x in self.reads(self.new(k))]
+        read = dependants([name], links)
+        return [law for key, law in self.laws.items() if key in read]
+
     def draws(self, node: Node) -> list[str]:
         """The draws that it depends on, in the order in which they are made."""
         read = self.reads(node)
@@ -165,6 +171,13 @@ def floats(node: Node, values: Mapping[str, Array | float]) -> Array:
 def is_known(law: LawSet) -> bool:
     """Whether it is one law, whose formulas we have."""
     return isinstance(law, Law) or is_named(Draw("", law))
+
+
+def is_discrete(law: LawSet) -> bool:
+    """Whether it is known to have no density."""
+    if isinstance(law, Law):
+        return bool(law.atoms or law.family.lattice)
+    return is_known(law) and isinstance(law, Distribution) and bool(law.kind.atoms or law.kind.mass)
 
 
 def support(law: LawSet) -> list[Node]:
