@@ -91,7 +91,11 @@ def test_light_noise_made_in_other_ways_is_supported(step, alpha):
         ("X = 0", "zeta ~ Normal(0, 1); s = abs(zeta); X = s*zeta", "not known before the step"),
         ("X = 0", "b ~ Bernoulli(1e-7); a ~ Normal(0, 1); zeta = a + 1000000*b - 0.1", "too rare"),
         ("X = 0", "z ~ Normal(0, 1); zeta = sign(z)*abs(z)**(-1/30)", "may be infinite"),
-        ("X = 0", "u ~ Uniform(0, 1); r ~ Rademacher; zeta = r*(1 - u)**(-1/30)", "may be infinite"),
+        (
+            "X = 0",
+            "u ~ Uniform(0, 1); r ~ Rademacher; zeta = r*(1 - u)**(-1/30)",
+            "may be infinite",
+        ),
     ],
 )
 def test_a_doubt_from_the_lines_withholds_support(start, step, cause):

@@ -228,3 +228,49 @@ def test_a_fault_at_one_sample_size_of_a_range_is_found():
 
     claim = mg.Coverage(interval, **COINS, vectorized=True, params={"n": "1..15", "p": "(0, 1)"})
     assert mg.check(claim).witness.parameters["n"] == 11
+
+
+@pytest.mark.parametrize(
+    ("data", "target", "low"),
+    [
+        ("Bernoulli(p)", "abs(p - 0.3)", 1e-3),
+        ("Bernoulli(p)", "(p - 0.3)^2", 1e-10),
+        ("Bernoulli(abs(p - 0.3))", "abs(p - 0.3)", 1e-5),
+    ],
+)
+def test_a_target_that_turns_back_between_the_points_of_the_search(data, target, low):
+    params = {"n": 40, "p": "(0, 1)"}
+    claim = mg.Coverage(
+        lambda k, n: (low, 1), data=data, target=target, takes="counts", params=params
+    )
+    exact(claim, "refuted", 0)
+
+
+@pytest.mark.parametrize(("reach", "confidence"), [(2.01, 0.8), (4.4, 0.95)])
+def test_chebyshevs_own_law_is_found(reach, confidence):
+    claim = mg.Coverage(
+        lambda x: (x[0] - reach, x[0] + reach),
+        data="iid(Any(E(X) == 0, Var(X) <= 1))",
+        target=0,
+        confidence=confidence,
+        params={"n": 1},
+    )
+    verdict = mg.check(claim)
+    assert verdict.status == "refuted"
+    assert 1 - verdict.left == pytest.approx(1 / reach**2, rel=0.005)
+
+
+@pytest.mark.parametrize(("n", "alpha"), [(700, 0.05), (10_000, 0.05001)])
+def test_the_infimum_of_a_large_sample_is_that_over_all_end_points(n, alpha):
+    def interval(k, n):
+        return proportion_confint(k, n, alpha, "beta")
+
+    low, high = interval(np.arange(n + 1), n)
+    p = np.concatenate([low[1:] - 1e-13, high[:-1] + 1e-13])
+    held = stats.binom.cdf(low.searchsorted(p) - 1, n, p) - stats.binom.cdf(
+        high.searchsorted(p) - 1, n, p
+    )
+    claim = mg.Coverage(interval, **COINS, vectorized=True, params={"n": n, "p": "(0, 1)"})
+    verdict = mg.check(claim)
+    assert verdict.left == pytest.approx(held.min(), abs=1e-8)
+    assert verdict.status == ("refuted" if held.min() < 0.95 else "supported")

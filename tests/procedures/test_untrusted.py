@@ -1,9 +1,11 @@
 """Functions that misbehave, budgets that run out, and bad input."""
 
+import collections
 import itertools
 import math
 import random
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -241,3 +243,67 @@ def test_what_only_a_claim_has_is_refused():
         mg.check(claim, search=False)
     with pytest.raises(mg.InputError, match="sharpest takes a Claim"):
         mg.sharpest(claim, "p")
+
+
+def test_a_p_value_is_read_by_its_name_and_not_by_its_place():
+    named = collections.namedtuple("Result", "p_value effect")
+    claim = mg.Significance(
+        lambda k, n: named(0.01 if k > 24 else 1.0, k / n), **FAIR, takes="counts"
+    )
+    assert mg.check(claim).left == pytest.approx(stats.binom.sf(24, 40, 0.5))
+    with pytest.raises(mg.InputError, match="no field named pvalue"):
+        mg.check(replace(claim, test=lambda k, n: stats.binomtest(k, n).proportion_ci()))
+
+
+@pytest.mark.parametrize("data", ["Bernoulli(1/2)", "Normal(1/2, 1)"])
+def test_a_spread_that_is_pooled_over_the_batch_is_refused(data):
+    def pooled(x):
+        return x.mean(axis=1) - x.std(), x.mean(axis=1) + x.std()
+
+    with pytest.raises(mg.InputError, match="depends on the others"):
+        quickly(mg.Coverage(pooled, data=data, target=0.5, params={"n": 10}, vectorized=True))
+
+
+def test_a_running_minimum_sees_one_sample_at_a_time():
+    least = [1.0]
+
+    def streaming(k, n):
+        mixture = 2**n / ((n + 1) * math.comb(n, k))
+        least[0] = min(1 / mixture, least[0] if n > 1 else 1.0)
+        return least[0]
+
+    verdict = mg.check(
+        mg.Significance(
+            streaming, data="Bernoulli(1/2)", takes="counts", looks="every", params={"n": 20}
+        )
+    )
+    assert (verdict.status, verdict.method) == ("supported", "monte-carlo")
+    assert abs(verdict.left - 0.015289) < verdict.headline_case.left_error < 0.01
+
+
+def test_a_pair_of_numbers_is_neither_a_range_nor_a_list():
+    with pytest.raises(mg.InputError, match=re.escape('in quotes, "(0, 1)"')):
+        mg.Coverage(lambda k, n: (0, 1), **{**COINS, "params": {"n": 8, "p": (0, 1)}})
+
+
+@pytest.mark.parametrize(
+    ("interval", "takes", "hint"),
+    [
+        (stats.binomtest, "counts", "call its proportion_ci()"),
+        (stats.binomtest, "sample", 'say takes="counts"'),
+    ],
+)
+def test_a_slip_gets_its_mend(interval, takes, hint):
+    with pytest.raises(mg.InputError, match=re.escape(hint)):
+        quickly(mg.Coverage(interval, **{**COINS, "takes": takes}))
+
+
+def test_a_pymc_law_with_a_random_parameter_is_refused_and_a_mixture_is_not():
+    import pymc as pm
+
+    options = {"params": {"n": 1}, "vectorized": True}
+    with pytest.raises(mg.InputError, match="a parameter is random"):
+        mg.Significance(lambda x: x[:, 0] > 2, data=pm.Normal.dist(pm.Normal.dist()), **options)
+    mixture = pm.NormalMixture.dist([0.8, 0.2], mu=[0, 2], sigma=1)
+    verdict = quickly(mg.Significance(lambda x: x[:, 0] > 2, data=mixture, **options))
+    assert abs(verdict.left - 0.8 * stats.norm.sf(2) - 0.1) < verdict.witness.left_error

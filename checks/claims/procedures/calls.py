@@ -16,6 +16,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -38,18 +39,26 @@ VERY_COSTLY, VERY_COSTLY_SHARE = 5000, 0.1  # the same again, and also for the r
 TIE = 1e-14
 #: Results this close, relatively, differ only as sums do when their terms come in another order.
 REORDERED = 1e-9
+#: The same for a sample on its own: a solver may go on until all of a batch has converged.
+CONVERGED = 1e-4
 #: The first table is called again at least this often, which misses a function that varies on one
 #: call in a hundred with a chance under 1e-4. Up to `ALL_REPEATED` calls, every one is repeated,
 #: and after that a share.
 REPEATS, ALL_REPEATED, LEAST_REPEATED = 1000, 5000, 0.02
 SHUFFLED = 20  # of the repeats, one in so many is also made in another order
+ALONE = 8  # samples of a vectorized function's first table that are also passed on their own
+ARGUMENTS = {
+    "sample": 'It gets one array for each arm; for k and n, say takes="counts"',
+    "counts": "It gets k and n for each arm",
+}
 REPORTS = 50  # of progress, over all the calls that are allowed
 
 
 class Function:
     """A claim's function. Its `calls` count as `spent`, and `remarks` names odd things that it did.
 
-    `is_random`, `is_costly` and `reads_order` are set once it has been seen to be so.
+    `is_random`, `is_costly` and `reads_order` are set once it has been seen to be so. `weight` is
+    the number of further calls that one call makes, or is taken to.
     """
 
     def __init__(
@@ -59,6 +68,7 @@ class Function:
         self.limit, self.spent, self.reported = resources.tuning.calls, 0.0, float(REPEATS)
         self.calls, self.tables, self.repeats = 0, 0, float(REPEATS)
         self.is_random = self.is_costly = self.reads_order = False
+        self.weight = INNER_CALLS
         self.reads_counts = claim.takes == "counts" or claim.symmetric
         self.remarks: dict[str, str] = {}
         self._read = returns.interval if claim.kind == "interval" else returns.p_value
@@ -107,6 +117,7 @@ class Function:
                     sys.setprofile(before)
                 if self.claim.kind == "test" and type(value) is tuple:
                     self.remarks["tuple"] = "The second item that it returns is read as its result."
+        self.weight = INNER_CALLS if self.claim.vectorized else max(len(seen), INNER_CALLS)
         self.is_costly = len(seen) > INNER_CALLS and not self.claim.vectorized
         share = VERY_COSTLY_SHARE if self.is_costly and len(seen) > VERY_COSTLY else 1
         self.limit *= share * (COSTLY_SHARE if self.is_costly else 1)
@@ -115,12 +126,26 @@ class Function:
 
     def __call__(self, args: Arguments) -> Array:
         """Its results, of shape (samples, 2), as `returns` reads them."""
-        count = len(args[0])
+        return self.along([args])[0]
+
+    def along(self, looks: Sequence[Arguments]) -> Sequence[Array]:
+        """Its results at each look. One sample gets all its looks before the next, as in use.
+
+        So a function that keeps a running minimum, and starts again at the first look, works.
+        """
         with warnings.catch_warnings(record=True) as caught, precision_released():
             warnings.simplefilter("default")
-            results = self._at_once(args) if self.claim.vectorized else self._one_by_one(args)
+            found = (
+                [*map(self._at_once, looks)] if self.claim.vectorized else self._one_by_one(looks)
+            )
         for warning in caught[:1]:
             self.remarks.setdefault("warning", f"It warned: {_short(str(warning.message))}.")
+        for args, results in zip(looks, found, strict=True):
+            self._account(args, results)
+        return found
+
+    def _account(self, args: Arguments, results: Array) -> None:
+        count = len(results)
         odd = {"NaN": np.isnan(results).any(axis=1), "reversed ends": results[:, 0] > results[:, 1]}
         odd["reversed ends"] &= np.isposinf(self.ends(results)[0])  # by more than rounding
         for name, rows in odd.items():
@@ -132,19 +157,22 @@ class Function:
         if self.watch and self.spent > self.reported:
             self.reported = self.spent + min(self.spent, self.limit / REPORTS)
             self.watch(int(min(self.spent, self.limit - 1)), int(self.limit))
-        return results
 
-    def _one_by_one(self, args: Arguments) -> Array:
-        rows = [x.tolist() if x.ndim == 1 else map(np.ndarray.copy, x) for x in args]
+    def _one_by_one(self, looks: Sequence[Arguments]) -> list[Array]:
+        def calls(args: Arguments) -> Iterator[tuple[Any, ...]]:
+            rows = (x.tolist() if x.ndim == 1 else map(np.ndarray.copy, x) for x in args)
+            return zip(*rows, strict=True)
+
         function, read, results, value = self.claim.function, self._read, [], _NOTHING
         try:
-            for row in zip(*rows, strict=True):
+            for row in chain.from_iterable(zip(*map(calls, looks), strict=True)):
                 value = _NOTHING
                 value = function(*row)
                 results.append(read(value, None))
         except Exception as error:  # whatever the function raises
-            raise self._error(error, value, shown([x[len(results)] for x in args])) from error
-        return np.array(results, dtype=float)
+            sample, look = divmod(len(results), len(looks))
+            raise self._error(error, value, shown([x[sample] for x in looks[look]])) from error
+        return [*np.array(results, dtype=float).reshape(-1, len(looks), 2).swapaxes(0, 1)]
 
     def _at_once(self, args: Arguments) -> Array:
         """Three samples or more are passed, so that a result's shape shows which axis is which."""
@@ -162,6 +190,8 @@ class Function:
     def _error(self, error: Exception, value: Any, sample: str) -> InputError:
         if value is _NOTHING:
             fault = f"raised {type(error).__name__}: {_short(str(error))}"
+            if isinstance(error, TypeError) and "positional argument" in fault:
+                fault += f". {ARGUMENTS[self.claim.takes]}"
         else:
             cause = str(error) if type(error) is ValueError else "is not made of real numbers"
             fault = f"returned {_short(repr(value))}, which {cause}"
@@ -204,14 +234,23 @@ class Function:
             rows = np.concatenate([rows, np.resize(beside, math.ceil(extra * count))])
         again = self(repeated := [x[rows] for x in args])
         if not agree(again, results[rows], REORDERED if self.claim.vectorized else 0):
-            if self.claim.vectorized and agree(again, self(repeated), 0):
-                fault = "the result for one sample depends on the others that are passed with it"
-                raise InputError(f"vectorized: {fault}. Each row is a sample: reduce on axis=1.")
-            self.is_random = True
+            self._blame_the_batch(repeated, again)
+        elif self.claim.vectorized:  # a mean over the whole batch survives a change of order
+            for row in self.rng.permutation(count)[: ALONE if self.tables <= 1 else 1]:
+                alone = [x[[row]] for x in args]
+                if not agree(own := self(alone), results[[row]], CONVERGED):
+                    self._blame_the_batch(alone, own)
         if is_sorted and not self.is_random:
             rows = rows[::SHUFFLED]
             self.compare_orders([self.rng.permuted(x[rows], axis=1) for x in args], results[rows])
         return results
+
+    def _blame_the_batch(self, args: Arguments, results: Array) -> None:
+        """These results differ from earlier ones. Unless they come again, it is random."""
+        if self.claim.vectorized and agree(results, self(args), 0):
+            fault = "the result for one sample depends on the others that are passed with it"
+            raise InputError(f"vectorized: {fault}. Each row is a sample: reduce on axis=1.")
+        self.is_random = True
 
     def compare_orders(self, args: Arguments, if_sorted: Array) -> Array:
         """Its results on these samples, which should be those on the same values in order."""

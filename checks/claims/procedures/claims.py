@@ -72,6 +72,10 @@ class ProcedureClaim:
             params = {HORIZON: looks[-1], **params}
         if any(isinstance(x, Mapping) and "X" in x for x in (params, self.let)):
             raise InputError("X names a value of the data. Give the parameter another name.")
+        for name, given in params.items() if isinstance(params, Mapping) else ():
+            if isinstance(given, tuple) and len(given) == 2:
+                mend = f'Write a range in quotes, "{given}", or two values as a list'
+                raise InputError(f"for.{name}: {given} may be a range or two values. {mend}.")
         table = {"process": {"step": "X ~ Any()"}, "functions": {}, "state": {}}
         reader = Reader({**table, "params": params, "let": self.let})
         parameters = reader.parameters()

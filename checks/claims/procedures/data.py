@@ -219,9 +219,17 @@ class ForeignLaw:
         import pytensor
         from pymc.distributions.shape_utils import change_dist_size
         from pymc.pytensorf import find_rng_nodes, reseed_rngs
+        from pytensor.graph import ancestors
+        from pytensor.tensor.random.op import RNGConsumerOp
+        from pytensor.tensor.shape import Shape
 
         count = pytensor.tensor.lscalar()
-        values = change_dist_size(self.given, (count,), expand=True)
+        values = change_dist_size(self.given, (count,), expand=self.given.ndim > 0)
+        shapes = [x for x in ancestors([values]) if x.owner and isinstance(x.owner.op, Shape)]
+        for part in ancestors([values], blockers=shapes):
+            is_drawn = part.owner and isinstance(part.owner.op, RNGConsumerOp)
+            if is_drawn and count not in ancestors([part]):
+                raise ValueError("a parameter is random, so it may be shared by a sample's values")
         function, streams = pytensor.function([count], values, "FAST_COMPILE"), [values]
 
         def draw(rng: np.random.Generator, size: int) -> Any:

@@ -40,7 +40,7 @@ def restatement(claim: ProcedureClaim) -> str:
     domain, looks = claim.model.domain, claim.looks
     arms = listing(claim.model.written)
     data = f"each of {len(claim.model.arms)} arms: {arms}" if claim.model.arms[1:] else arms
-    when = {"end": "on the whole sample", "every": "after each value"}.get(str(looks))
+    when = {"end": "once, at the end", "every": "after each value"}.get(str(looks))
     if when is None:
         sizes = [*every[:2], "…", every[-1]] if len(every := [*looks]) > 5 else every
         when = f"at the sample sizes {', '.join(map(str, sizes))}, as far as n"
@@ -70,7 +70,7 @@ def case_of(rate: Rate) -> Case:
     return Case(
         parameters={name: plain_value(x) for name, x in stated.items()},
         law="; ".join(arm.written(point) for arm in rate.spot.family.arms),
-        left=_side(claim, rate.value),
+        left=_side(claim, rate.value if 1 - rate.value > error or rate.draws else 1.0),
         right=_stated(claim),
         left_error=error if error > 1e-8 * claim.level else 0.0,
         right_error=0.0,
@@ -118,7 +118,8 @@ def fields(search: Search, status: str, reason: str) -> dict[str, Any]:
         return {"method": "numeric", "headline": " ".join([f"Undecided: {reason}.", *remarks])}
     rates = [first, *(x for x in rates if x.spot is not first.spot)]
     largest = max(x.spot.family.n for x in rates)
-    tried = "the one case" if len(rates) == 1 and not first.spot.family.free else "every case tried"
+    tried = "the one case" if len(rates) == 1 else f"the {len(rates):,} cases"
+    tried = "every case tried" if any(x.spot.family.free for x in rates) else tried
     opening = {
         "refuted": f"False: {_found(first)}, against the {_stated(claim)} that is claimed.",
         "supported": f"It held in {tried}, up to n = {largest:,}. In the closest, {_found(first)}.",
@@ -127,7 +128,10 @@ def fields(search: Search, status: str, reason: str) -> dict[str, Any]:
     cases = [*map(case_of, [first, *sorted(rates[1:], key=lambda x: -x.value)[: MOST_CASES - 1]])]
     has_class = any(arm.within for arm in first.spot.family.arms)
     is_drawn = first.draws or (status != "refuted" and any(x.draws for x in rates))
-    limits = [first.low, None if has_class else first.high]
+    limits = [first.low, None if has_class else max(first.high, search.unexcluded)]
+    if search.unexcluded > first.high and status == "supported":
+        worst = f"the {MEASURES[claim.kind]} may be {_side(claim, search.unexcluded):.6g}"
+        remarks.append(f"The search ran out of work, and between those cases {worst}.")
     if claim.kind == "interval":
         limits = [None if x is None else 1 - x for x in reversed(limits)]
     note = Text(text=f"The function was called {function.calls:,} times.")

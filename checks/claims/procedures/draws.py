@@ -32,6 +32,9 @@ FIRST, CHUNK = 256, 16_384  # draws of a case at first, which then double; and a
 HOLDING, SUSPECTING, STATED = (1 - POWER) / 20, 1e-4, CLAIM_ERROR / MOST_TESTS
 #: To measure the closest case: shares of the calls, and the fewest and most draws that are wanted.
 PRECISE, COSTLY_PRECISE, GENEROUS, PRECISE_DRAWS = 0.06, 0.02, 0.1, (2000, 400_000)
+#: To measure a violation: the standard error that is wanted, and the further calls that the
+#: function may make for each call of the effort.
+STANDARD_ERROR, MEASURING = 0.001, 12
 
 
 class Tally:
@@ -48,7 +51,7 @@ class Tally:
 
     @cached_property
     def cost(self) -> float:
-        """The calls that one draw counts as, if it passes every look."""
+        """The calls that one draw counts as."""
         return self.drawing + sum(map(self.function.cost, self.sizes))
 
     def limits(self, level: float) -> tuple[float, float]:
@@ -81,21 +84,20 @@ class Tally:
         self.draws, self.failures[:] = 0, 0
 
     def _add(self, samples: list[Array]) -> None:
-        function, rows, target = self.function, np.arange(len(samples[0])), self.spot.target
-        for look, args in enumerate(function.at_each_look(samples, self.sizes)):
-            args = [x[rows] for x in args]
-            function.probe(args)
-            is_first = not self.draws and look == len(self.sizes) - 1 and not function.tables
-            function.tables += is_first
-            results = function.tested(args, REPEATS) if is_first else function(args)
-            fails = function.fails(results, target)
+        function, looks = self.function, [*self.function.at_each_look(samples, self.sizes)]
+        function.probe(looks[0])
+        held = np.ones(len(samples[0]), dtype=bool)
+        for look, (args, results) in enumerate(zip(looks, function.along(looks), strict=True)):
+            fails = held & function.fails(results, self.spot.target)
             if fails.any() and self.example is None:
                 self.example = [x[fails.argmax()] for x in args], results[fails.argmax()]
             self.failures[look] += fails.sum()
-            if not len(rows := rows[~fails]):
-                break
-        self.draws += len(samples[0])
-        self.pattern = hash((self.pattern, self.draws, *rows.tolist()))
+            held &= ~fails
+        if not function.tables:
+            function.tables += 1
+            function.tested(looks[-1], REPEATS)
+        self.draws += len(held)
+        self.pattern = hash((self.pattern, self.draws, held.tobytes()))
 
 
 class Race:
@@ -153,6 +155,14 @@ class Race:
             if self._confirm(tally) or is_last:
                 return
 
+    def _measured(self, tally: Tally) -> Rate:
+        """The rate of a confirmed violation, from as many more draws as take a few seconds."""
+        function, confirmed = self.function, tally.rate
+        calls = min(function.left, MEASURING * self.resources.tuning.calls / function.weight)
+        wanted = tally.value * (1 - tally.value) / STANDARD_ERROR**2
+        tally.extend(max(int(min(wanted, calls / tally.cost)) - tally.draws, 0))
+        return tally.rate if tally.draws and tally.rate.low > self.level else confirmed
+
     def _confirm(self, suspect: Tally) -> bool:
         """Test a case if it looks like a violation, and say whether that was done.
 
@@ -173,6 +183,6 @@ class Race:
             suspect.lose()
             return False
         status = decide_count(int(fresh.failures.sum()), count, self.level, budget).status
-        self.violation = fresh.rate if status == "refuted" else None
+        self.violation = self._measured(fresh) if status == "refuted" else None
         suspect.is_settled = status == "supported"
         return True

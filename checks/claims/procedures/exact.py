@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 
 from martingauge.checks.claims.evaluators import Batch
+from martingauge.checks.claims.procedures.binomial import simplified
 from martingauge.checks.claims.procedures.calls import Function
 from martingauge.checks.claims.procedures.families import Family, Rate, Spot
 from martingauge.checks.claims.procedures.tables import CountTable, SequenceTable, Table
 from martingauge.theory.language.floats import Array
 
-PRECISION = (
-    2e-8  # to which the supremum is found, relatively, and may be given up for short numbers
-)
+#: To this the supremum is found, relatively. As much may be given up for short numbers.
+PRECISION = 2e-8
 ROUGH = 0.01  # the same, for a setting that is not the closest
 SEGMENTS, PARTS, LINES = 48, 4, 12  # of a line at first; of a split; along each of several axes
 NARROWEST = 1e-13  # segment, in the cube; floats blur the points of a narrower one
@@ -32,6 +32,7 @@ NARROWEST = 1e-13  # segment, in the cube; floats blur the points of a narrower 
 #: probability of an event rises between them by a share of about h/2 at most. We allow 2h.
 CLOSE_LAWS = 0.1
 PLAIN = (0.5, 1, *(float(f"1e-{k}") for k in range(1, 13)))  # values that a witness prefers
+GROWTH, MOST_SPLIT = 1.25, 10_000  # of the segments that are split in one round
 MOST_ROUNDS, PASSES = 100, 4  # of splitting; of lines through the best point so far
 #: Shares of the calls that are left, for a list of all sequences: it may take nearly all of them,
 #: unless the function is costly. Then a few seconds of draws serve better.
@@ -62,7 +63,9 @@ def tabulated(
     if function.reads_order:
         return None
     table = CountTable.of(function, atoms, masses, sizes, share * function.left)
-    return table if table and table.work <= work and table.fill(share, share) else None
+    if not table or table.work > work or not table.fill(share, share):
+        return None
+    return simplified(table)
 
 
 class Surface:
@@ -105,16 +108,36 @@ class Surface:
     def _bounds(self, ends: Array) -> Array:
         """For segments, `ends[segment, 0 or 1]` being nodes."""
         d, splits = self.dimensions, np.cumsum([*map(len, self.table.atoms)])[:-1]
-        rates, targets, masses = ends[..., d], ends[..., d + 1], ends[..., d + 2 :]
+        rates, masses = ends[..., d], ends[..., d + 2 :]
         width = abs(ends[:, 0, :d] - ends[:, 1, :d]).max(axis=1)
         distance = self.family.n * (np.diff(np.sqrt(masses), axis=1) ** 2).sum(axis=(1, 2))
         bounds, is_close = np.ones(len(ends)), distance < CLOSE_LAWS
-        low, high = (end(targets[is_close], axis=1).repeat(2) for end in (np.min, np.max))
+        low, high, bend = self._between(ends[is_close])
+        low, high = low.repeat(2), high.repeat(2)
         own = np.split(masses[is_close].reshape(len(low), masses.shape[-1]).T, splits)
         most = np.add(*self.table.rates(own, low, high)).reshape(-1, 2).max(axis=1)
+        most = (np.sqrt(most) + bend) ** 2
         self.work -= len(low) * self.table.work
         bounds[is_close] = np.minimum(most * (1 + 2 * (distance + width**2)[is_close]), 1)
         return np.where(np.isnan(rates).all(axis=1) | (width < NARROWEST), 0, bounds)
+
+    def _between(self, ends: Array) -> tuple[Array, Array, Array]:
+        """Each segment's least and greatest target, and how far its laws bend away from a line.
+
+        Both may turn back inside it, as |p − 0.3| does. Between evenly spaced points they then
+        overshoot by less than their second differences. The bend is a Hellinger distance.
+        """
+        d, family = self.dimensions, self.family
+        t = np.linspace(ends[:, 0, :d], ends[:, 1, :d], PARTS + 1, axis=1)
+        found = np.full((len(ends) * (PARTS + 1), ends.shape[-1] - d - 1), np.nan)
+        batch, rows = family.at(t.reshape(-1, d))
+        if len(rows):
+            found[rows] = np.vstack([family.targets(batch), *map(np.sqrt, self.masses(batch))]).T
+        found = found.reshape(len(ends), PARTS + 1, found.shape[-1])
+        second = np.nan_to_num(abs(np.diff(found, 2, axis=1)), posinf=0)
+        targets, beyond = found[..., 0], second[..., 0].max(axis=1)
+        bend = np.sqrt(family.n * (second[..., 1:] ** 2).sum(axis=2).max(axis=1))
+        return np.nanmin(targets, axis=1) - beyond, np.nanmax(targets, axis=1) + beyond, bend
 
     def _split(self, first: Array, last: Array, parts: int) -> Array:
         """The segments between these rows. The highest of their nodes may become the `best`."""
@@ -139,7 +162,9 @@ class Surface:
             best = max(self.best[d], 0)
             enough = max(best * (1 + PRECISION) + 1e-12, min(known, best * (1 + ROUGH)))
             order = np.argsort(-bounds, kind="stable")[: np.count_nonzero(bounds > enough)]
-            count = int(min(32 + 16 * turn, self.work / self.table.work / (3 * PARTS)))
+            count = int(
+                min(32 * GROWTH**turn, MOST_SPLIT, self.work / self.table.work / (3 * PARTS))
+            )
             if not len(order) or count < 1:
                 return float(bounds[order].max(initial=0))
             first, last = t[order[:count]].swapaxes(0, 1)
@@ -153,11 +178,10 @@ class Surface:
         """
         family, free, d = self.family, [*self.family.free], self.dimensions
         self.best, left, gain = np.append(setting, -1), 0.0, 0.0
-        axes = np.eye(d)[free]
+        axes = family.directions
         if len(free) == 1:
             left = self._along(setting[None], axes, known)
-        elif free:  # a `where` such as p <= q has its edge on a diagonal
-            axes = np.vstack([axes, axes[1:] + axes[:-1], axes[1:] - axes[:-1]])
+        elif free:
             rows = family.spread(LINES, setting[None])
             left = self._along(rows.repeat(len(axes), 0), np.tile(axes, (len(rows), 1)), known)
             for turn in range(PASSES):

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,6 +91,19 @@ class Family:
         rows = np.repeat(settings[:, None], len(own) + 1, axis=1)
         rows[:, 1:, free] = own
         return np.asarray(rows.reshape(-1, len(self.start)))
+
+    @cached_property
+    def directions(self) -> Array:
+        """The free axes, and the diagonals of neighbours, where p <= q has its edge."""
+        axes = np.eye(len(self.start))[[*self.free]]
+        return np.vstack([axes, axes[1:] + axes[:-1], axes[1:] - axes[:-1]])
+
+    def mirrored(self, count: int, setting: Array) -> Array:
+        """Rows in which two neighbouring axes move alike, as the atoms of a symmetric law do."""
+        rows = np.tile(setting, (len(self.free) - 1, count, 1))
+        for own, pair in zip(rows, pairwise(self.free), strict=True):
+            own[:, pair] = np.linspace(0, 1, count)[:, None]
+        return np.asarray(rows.reshape(-1, len(setting)))
 
     def around(self, t: Array, radius: float, count: int, rng: np.random.Generator) -> Array:
         """Rows near the rows of `t`. Each moves some of the free axes, so it can stay on a face."""

@@ -12,6 +12,8 @@ from martingauge.theory.language.floats import Array
 
 ROUNDING = 1e-9  # by which a p-value that is a sum may pass 1, or one that is a difference 0
 FLOATS = (float, np.float64)
+EACH = " for each sample; each row is one, so reduce on axis=1"
+P_VALUE = "pvalue", "p_value", "pval"  # the names that libraries give it
 
 
 def _numbers(value: Any) -> Array:
@@ -27,6 +29,9 @@ def interval(value: Any, count: int | None) -> Any:
         low, high = value
         if type(low) in FLOATS and type(high) in FLOATS:
             return low, high
+    for method in ("proportion_ci", "confidence_interval", "conf_int"):
+        if callable(getattr(value, method, None)):
+            raise ValueError(f"is not an interval; call its {method}()")
     value = getattr(value, "confidence_interval", value)  # of scipy.stats.bootstrap
     if hasattr(value, "low") and hasattr(value, "high"):
         value = value.low, value.high
@@ -36,7 +41,7 @@ def interval(value: Any, count: int | None) -> Any:
         ends = _numbers(value).squeeze()
     ends = ends.T if ends.shape == (2, count) else ends
     if ends.shape != ((count, 2) if count else (2,)):
-        raise ValueError(f"is not (low, high){' for each sample' if count else ''}")
+        raise ValueError(f"is not (low, high){EACH if count else ''}")
     return ends
 
 
@@ -46,13 +51,15 @@ def p_value(value: Any, count: int | None) -> Any:
         return value, value
     if count is None and type(value) in (bool, np.bool_):
         return (-np.inf, -np.inf) if value else (np.inf, np.inf)
-    if hasattr(value, "pvalue"):
-        value = value.pvalue
+    if name := next((x for x in P_VALUE if hasattr(value, x)), None):
+        value = getattr(value, name)
+    elif hasattr(value, "_fields"):
+        raise ValueError(f"has no field named {' or '.join(P_VALUE)}")
     elif isinstance(value, tuple) and len(value) in (2, 3):  # statsmodels': statistic, p-value, df
         value = value[1]
     p = _numbers(value).squeeze()
     if p.shape != ((count,) if count else ()):
-        raise ValueError(f"is not one p-value or bool{' for each sample' if count else ''}")
+        raise ValueError(f"is not one p-value or bool{EACH if count else ''}")
     if np.asarray(value).dtype.kind == "b":
         p = np.where(np.isnan(p), p, np.where(p, -np.inf, np.inf))
     elif (abs(p - 0.5) > 0.5 + ROUNDING).any():

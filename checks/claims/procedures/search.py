@@ -15,6 +15,7 @@ import numpy as np
 
 from martingauge.checks.claims.procedures.calls import Function
 from martingauge.checks.claims.procedures.claims import LARGEST_SAMPLE, ProcedureClaim
+from martingauge.checks.claims.procedures.climbing import Climb
 from martingauge.checks.claims.procedures.draws import Race
 from martingauge.checks.claims.procedures.exact import Surface, tabulated
 from martingauge.checks.claims.procedures.families import Family, Rate, families
@@ -22,7 +23,6 @@ from martingauge.checks.claims.resources import Resources
 from martingauge.checks.claims.space import SAMPLE, SearchSpace, horizon_ladder
 from martingauge.checks.guarantees import DETECTABLE_VIOLATION, SETTLED_SHARE
 from martingauge.theory.language import names
-from martingauge.theory.language.floats import Array
 from martingauge.theory.language.printing import text
 from martingauge.theory.process import HORIZON, Draw
 
@@ -32,17 +32,14 @@ ENDLESS = 1000  # the largest n that is tried of a range whose end is out of rea
 FIRST_POINTS = 1000  # that the search on a table needs for one parameter; for d, d² times as many
 HULL = 256  # points whose laws decide which counts a table has
 VARIANCES = (math.inf, 1000, 30)  # up to which one table is tried for counts that have no end
-#: A local search: its share of the calls, its fewest and most points, and the radii of its steps.
-LOCAL, FEWEST, MOST, RADII = 0.15, 48, 480, (0.2, 0.1, 0.05, 0.02, 0.01, 0.003)
-TABLE_CALLS = 200  # what building a table takes for each step, as calls
-PROPOSED = 4  # cases that such a search hands to the draws
 NO_LAW = "no law was found that fits the data and that floats can hold; narrow the ranges"
 
 
 class Search:
     """`exact` has the cases that were computed, and `surface` the table of the closest of them.
 
-    It `is_partial` if worse cases may lie between those that it tried.
+    It `is_partial` if worse cases may lie between those that it tried. `unexcluded` is the highest
+    probability of a failure that branch and bound had not ruled out when its work was spent.
     """
 
     def __init__(self, space: SearchSpace, function: Function, resources: Resources) -> None:
@@ -54,6 +51,7 @@ class Search:
         self.closest: Rate | None = None
         self.surface: Surface | None = None
         self.doubts: list[str] = []
+        self.unexcluded = 0.0
         self.is_partial = self.was_guided = self._is_promising = False
 
     @property
@@ -85,6 +83,7 @@ class Search:
         if self.function.is_random and not was_random and self.closest:
             self.race.enter([self.closest.spot])
             self.exact, self.closest, self.surface, self.doubts = [], None, None, []
+            self.unexcluded = 0.0
             self.run()
         elif self.race.tallies and not self.violation:
             self.race.run()
@@ -136,6 +135,7 @@ class Search:
             self.was_guided, self._is_promising = True, self._is_promising or rate.low > self.level
             return
         self.exact.append(rate)
+        self.unexcluded = max(self.unexcluded, left)
         if self.closest is None or rate.value > self.closest.value:
             self.closest, self.surface = rate, surface
         limit, place = self.level * (1 + DETECTABLE_VIOLATION), f"at n = {rate.spot.family.n:,}"
@@ -148,38 +148,14 @@ class Search:
     def _law_by_law(self, family: Family, share: float) -> bool:
         """A table for each law that is tried. False if draws are still needed."""
         for setting in family.settings:
-            if not self._local_search(family, setting, share / len(family.settings)):
+            climb = Climb(self.function, family, share / len(family.settings))
+            climb.run(setting, self.rng)
+            self.is_partial |= bool(family.free and climb.peaks)
+            for peak in climb.peaks:
+                self._record(peak.rate, peak.surface, gain=climb.gain)
+            if not climb.is_whole or any(x.surface.table.is_guide for x in climb.peaks):
                 return False
         return True
-
-    def _local_search(self, family: Family, setting: Array, share: float) -> bool:
-        """Points all over the cube, and then ever closer to the worst of them."""
-        function, found = self.function, list[tuple[Rate, Surface]]()
-        calls, each = LOCAL * share * function.left, share * (LOCAL / FEWEST if family.free else 1)
-
-        def tried(t: Array) -> bool:
-            for spot in family.spots(t):
-                if not (table := tabulated(function, family, spot.batch, each)):
-                    return False
-                found.append(((surface := Surface(family, table)).rate(spot), surface))
-                found[:] = sorted(found, key=lambda x: -x[0].value)[:PROPOSED]
-            return True
-
-        is_whole, gain = tried(family.spread(FEWEST, setting[None])), 0.0
-        if is_whole and found and family.free:
-            cost = max(TABLE_CALLS * len(family.sizes), *(x.table.calls for _, x in found))
-            count = int(np.clip(calls / cost, FEWEST, MOST))
-            is_whole, self.is_partial = (
-                tried(family.spread(count // 2, setting[None])[FEWEST:]),
-                True,
-            )
-            for radius in RADII:
-                before, t = found[0][0].value, np.array([x.spot.t for x, _ in found])
-                is_whole &= tried(family.around(t, radius, count // 2 // len(RADII), self.rng))
-                gain = found[0][0].value - before
-        for rate, surface in found:
-            self._record(rate, surface, gain=gain)
-        return is_whole and not any(surface.table.is_guide for _, surface in found)
 
     def gaps(self) -> Iterator[str]:
         """Why the claim may fail, though no violation was found."""

@@ -103,7 +103,9 @@ def _rare_atoms(step: Step, draws: list[str]) -> list[Gap]:
     chances = (floats(p, {}) for name in draws for _, p in atoms(step.laws[name]))
     if not (rare := [float(p) for p in chances if 0 < p < UNSEEN]):
         return []
-    return [Gap(f"a draw has a value of probability {min(rare):.2g}, too rare for the paths to show")]
+    return [
+        Gap(f"a draw has a value of probability {min(rare):.2g}, too rare for the paths to show")
+    ]
 
 
 def _unbounded(found: Growth, laws: list[LawSet]) -> Derivation:
@@ -129,7 +131,9 @@ def _unbounded(found: Growth, laws: list[LawSet]) -> Derivation:
         "it is as large as one likes for some values of the draws at the start, such as those of "
         "a prior, so no one μ and γ serve them all; fix those, or give the spread as the scale"
     )
-    pole = Gap("its formula may be infinite at some value of a draw, as 1/z is, unseen by the paths")
+    pole = Gap(
+        "its formula may be infinite at some value of a draw, as 1/z is, unseen by the paths"
+    )
     others = {start: found.follows_the_start, pole: found.may_have_a_pole}
     return Derivation(growth=found, doubts=(*doubts, *(x for x, holds in others.items() if holds)))
 

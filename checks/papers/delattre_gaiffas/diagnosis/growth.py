@@ -3,8 +3,8 @@
 Put each draw where its tail has a probability of about e^(−t): far out, or very near an end of its
 range. If the noise then grows like t^g, it has an exponential moment of the order α only if αg ≤ 1.
 If such a step leaves the noise of later and ordinary steps as large as one likes, no one μ and γ
-serve them all. Both are tried at two vast values of t, in interval arithmetic, from a state that the
-process reached.
+serve them all. Both are tried at two vast values of t, in interval arithmetic, from a state that
+the process reached.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from itertools import islice, product
 from flint import arb
 
 from martingauge.theory.language import Name, Node, spans
-from martingauge.theory.language.building import ZERO, form
+from martingauge.theory.language.building import ZERO, form, negative
 from martingauge.theory.language.spans import Span
 from martingauge.theory.language.tree import number, operations
 from martingauge.theory.laws import Law
@@ -32,6 +32,7 @@ HEAVY = {"StudentT": "Student", "student": "Student", "LogNormal": "log-normal",
 #: The values of t. They are not round, so that no formula has a special case there.
 ORDINARY, FAR, FARTHER = 0.71, 3.1e24, 3.1e36
 FAR_NAME, ONE = Name("the depth"), number(1)
+EITHER_SIDE: Sequence[Node] = negative(FAR_NAME), FAR_NAME  # for a law that is not known
 #: How far out a standard draw then is, if not t. Its law's argument is k.
 REACHES = {"normal": "sqrt(far)", **dict.fromkeys(("poisson", "erlang"), "sqrt(k*far) + far")}
 SLACK = 0.02  # in g, for the factors that do not grow
@@ -58,8 +59,8 @@ Choice = Mapping[str, FarValue]
 class Growth:
     """Limits for the largest g that was found, and whether far draws leave later noise unbounded.
 
-    Those may be the draws of a step, or those of the start. The noise `may_have_a_pole`, as 1/z has,
-    if no bound was found for it between the far draws.
+    Those may be the draws of a step, or those of the start. The noise `may_have_a_pole`, as 1/z
+    has, if no bound was found for it between the far draws.
     """
 
     low: float = 0.0
@@ -100,13 +101,15 @@ def growth(lines: Lines, size: float) -> Growth:
     lows, highs = zip((0.0, 0.0), *(x[0] for x in found if x), strict=True)
     goes_on = step.process.stop_condition in (None, ZERO) and row + LATER_STEPS + 2 <= step.n
     started = (x for choice in first_choices for x in _exponents(after_the_start, choice, size))
+    ordinary = (x for choice in choices for x in _sizes(step, noise, state, choice, [ORDINARY]))
+    is_bounded_somewhere = any(x.high.is_finite() for x in ordinary)
+    widest = spans.magnitude(span_of(noise, _between_far_draws(step, state)))
     return Growth(
         max(lows),
         max(highs) if len(choices) < MOST_CHOICES else math.inf,
         goes_on and any(low > GROWING for x in found for low, _ in x[1:]),
         any(low > GROWING for low, _ in started),
-        any(x.high.is_finite() for choice in choices for x in _sizes(step, noise, state, choice, [ORDINARY]))
-        and not spans.magnitude(span_of(noise, _between_far_draws(step, state))).high.is_finite(),
+        is_bounded_somewhere and not widest.high.is_finite(),
     )
 
 
@@ -114,7 +117,7 @@ def _between_far_draws(step: Step, state: State) -> State:
     """The state, with an interval for each draw that holds its values out to the far ones."""
     known = {**state, FAR_NAME.name: spans.hull(arb(FAR))}
     for name, law in step.laws.items():
-        ends = [x.formula for x in _far_values(law)] if support(law) else [form("-far", far=FAR_NAME), FAR_NAME]
+        ends = [x.formula for x in _far_values(law)] if support(law) else EITHER_SIDE
         known[name] = spans.hull(*(side for end in ends for side in span_of(end, known)))
     return known
 

@@ -193,8 +193,8 @@ def _without_density(paths: Paths, beta: Coefficients) -> str:
     if not all(map(is_discrete, paths.lines.step.sources(paths.lines.roles["covariate"]))):
         return ""
     return (
-        f"{UNDECIDED} {name} may not be β-mixing. Its values hardly ever repeat, yet no draw with a "
-        "density enters its steps, so one exact value can reveal its whole past."
+        f"{UNDECIDED} {name} may not be β-mixing. Its values hardly ever repeat, yet no draw with "
+        "a density enters its steps, so one exact value can reveal its whole past."
     )
 
 
