@@ -1,6 +1,7 @@
 """`diagnose`: Assumption 2, Theorem 2 and Proposition 1 for a user's own process."""
 
 import math
+import re
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -32,6 +33,7 @@ from martingauge.sim.steps import Drawable
 from martingauge.theory.errors import InputError
 
 NETCDF = (".nc", ".nc4", ".netcdf", ".cdf", ".h5", ".hdf5")
+ROUGHEST = 0.01  # the least smoothness; the bandwidths of a lower one leave the range of floats
 Variable = str | Literal[False] | None
 #: What there may be to do, in order. All but the first share the error budget.
 STAGES = ("Drawing the paths", "assumption2", "theorem2", "tail", "proposition1")
@@ -128,8 +130,8 @@ def _require_options(n: object, asked: Asked, at: object, smoothness: object) ->
             raise InputError(f"{role}: give a variable's name in quotes, or False for none.")
     if not (isinstance(at, RealNumber) and math.isfinite(at)):
         raise InputError(f"--at must be a finite number, not {at!r}.")
-    if not (isinstance(smoothness, RealNumber) and 0 < float(smoothness) <= 1):
-        raise InputError(f"--smoothness must be over 0 and at most 1, not {smoothness!r}.")
+    if not (isinstance(smoothness, RealNumber) and ROUGHEST <= float(smoothness) <= 1):
+        raise InputError(f"--smoothness must be from {ROUGHEST} to 1, not {smoothness!r}.")
 
 
 def _is_a(given: Any, module: str, *kinds: str) -> bool:
@@ -185,6 +187,8 @@ def _from_fields(
     params: Mapping[str, float],
     context: Context,
 ) -> tuple[Paths, str]:
+    for name in params.keys() - {"n", *re.findall(r"\w+", str(fields))}:
+        raise InputError(f"params: the process has no parameter {name!r}.")
     if isinstance(own := fields.get("params", {}), Mapping):
         fields["params"] = {**own, **params}
     return drawing.from_table(fields, asked, n, context), fields.get("title", "")

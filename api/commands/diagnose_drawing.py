@@ -75,7 +75,7 @@ def from_process(given: Drawable | Design, asked: Asked, n: int | None, context:
 
 
 def from_model(model: Any, asked: Asked, n: int | None, context: Context) -> Paths:
-    from martingauge.sim.models import predictive, reading
+    from martingauge.sim.models import predictive
 
     names = roles(asked, [*model.named_vars])
     variables = {role: model.named_vars[name] for role, name in names.items()}
@@ -83,18 +83,30 @@ def from_model(model: Any, asked: Asked, n: int | None, context: Context) -> Pat
     steps = steps_of(names, shapes, n)
     origin = "drawn from the model's prior predictive law"
     origin += ", which leaves its potentials out" if model.potentials else ""
-    process = None
-    with suppress(UntranslatableError), PYTENSOR_LOCK:
-        if len(set(shapes.values())) == 1:
-            process = reading.series_process({f"the {role}": x for role, x in variables.items()})
-    if process is not None:
-        drawn = _drawn(process, {role: f"the {role}" for role in names}, steps, context, names)
-        return replace(drawn, origin=origin)
+    if len(set(shapes.values())) == 1 and (process := _read(variables)):
+        with suppress(InputError):  # a law's argument overflows, which PyMC lets pass
+            drawn = _drawn(process, {role: f"the {role}" for role in names}, steps, context, names)
+            return replace(drawn, origin=origin)
     count = path_count(context, max(map(math.prod, shapes.values())))
     if predictive.has_a_scan([*variables.values()]):
         count = max(count // SCAN_DISCOUNT, FEWEST_DRAWN)
     found = predictive.draws([*variables.values()], count, context.executor.rng("paths"))
-    return Paths(names, aligned(dict(zip(names, found, strict=True)), steps), origin)
+    paths = Paths(names, aligned(dict(zip(names, found, strict=True)), steps), origin)
+    if "noise" not in names:
+        return paths
+    if (process := _read({"noise": variables["noise"]})) and (step := _step(process, steps)):
+        states = partial(_states, process, steps, context)
+        return replace(paths, noise_alone=Lines(step, {"noise": "the noise"}, states))
+    return replace(paths, heavy_laws=predictive.heavy_laws(variables["noise"]))
+
+
+def _read(variables: Mapping[Role, Any]) -> Simulator | None:
+    """PyMC's variables as lines, in which they are named "the noise" and so on."""
+    from martingauge.sim.models.reading import series_process
+
+    with suppress(UntranslatableError), PYTENSOR_LOCK:
+        return series_process({f"the {role}": x for role, x in variables.items()})
+    return None
 
 
 def aligned(series: Mapping[Role, Array], steps: int) -> dict[Role, Array]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,15 @@ import numpy as np
 import xarray as xr
 
 from martingauge.checks.context import Context
-from martingauge.checks.papers.delattre_gaiffas.diagnosis.paths import Paths, require_numbers
+from martingauge.checks.papers.delattre_gaiffas.diagnosis.paths import (
+    FEWEST_PATHS,
+    Paths,
+    require_numbers,
+)
 from martingauge.commands.diagnose_drawing import aligned, path_count
 from martingauge.commands.diagnose_roles import DEFAULTS, Asked, roles, steps_of
 from martingauge.theory.errors import InputError, nearest
+from martingauge.theory.language.floats import Array
 
 #: Groups that share their draws, in the order of choice. A family is taken if one of its leading
 #: groups has the noise or the covariate, and its last may then give the other variables.
@@ -24,6 +30,7 @@ FAMILIES = (
     (("posterior",), "posterior"),
 )
 SAMPLE_AXES = ("chain", "draw", "sample")
+STANDARD_ERRORS = 5  # by which neighbouring draws must be alike to be thinned
 MOST_VALUES = 200_000_000  # of one variable, which is read whole: 1.6 GB
 
 
@@ -32,29 +39,42 @@ def opened(path: Path) -> Iterator[xr.DataTree]:
     try:
         tree = xr.open_datatree(path, engine="h5netcdf")
     except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, FileNotFoundError) else "it is not netCDF 4"
-        raise InputError(f"{path}: cannot be read: {cause}. Save draws with to_netcdf.") from error
+        cause = "it is not netCDF 4, as to_netcdf writes" if path.is_file() else "no such file"
+        raise InputError(f"{path}: cannot be read: {cause}.") from error
     with tree:
-        yield tree
+        try:
+            yield tree
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: its values are damaged.") from error
 
 
 def from_draws(
     draws: Any, asked: Asked, n: int | None, group: str | None, context: Context
 ) -> Paths:
     """`draws` is an `InferenceData`, a `DataTree` or a `Dataset`."""
-    chosen = _chosen(_groups(draws), asked, group)
+    chosen = _chosen(groups := _groups(draws), asked, group)
     known = {
         str(name): (key, data[name])
         for key, data in reversed(chosen.items())
         for name in data.data_vars
     }
+    for name in (x for x in asked.values() if x and x not in known):
+        for key in (key for key, data in groups.items() if name in data.data_vars):
+            used = f"the group {next(iter(chosen), '')!r}"
+            raise InputError(f"{name} is in the group {key!r}, whose draws do not go with {used}.")
     names = roles(asked, known)
+    source = known[names.get("noise") or names["covariate"]][0]
+    if source == "posterior" and group is None and "observed_data" in groups:
+        raise InputError(
+            "these draws are of the posterior, which is tied to the one observed series, and are "
+            "no paths of the model. Draw new ones with pm.sample_posterior_predictive."
+        )
     variables = {role: _by_draw(known[name][1]) for role, name in names.items()}
     shapes = {role: x.shape[_sample_rank(x) :] for role, x in variables.items()}
     steps = steps_of(names, shapes, n)
     counts = {names[role]: x.size // math.prod(shapes[role]) for role, x in variables.items()}
     if len(set(counts.values())) > 1:
-        found = ", ".join(f"{name} has {count:,}" for name, count in counts.items())
+        found = ", ".join(f"{name} has {x:,}" for name, x in counts.items())
         raise InputError(f"the numbers of draws differ: {found}. Take them from one run.")
     total, series = max(counts.values()), {}
     kept = np.linspace(0, total - 1, min(total, path_count(context, steps))).round().astype(int)
@@ -62,10 +82,34 @@ def from_draws(
         values = variable.to_numpy().reshape(total, math.prod(shapes[role]))
         require_numbers(names[role], values[:, : steps + 1], may_be_infinite=role == "covariate")
         series[role] = values[kept].astype(float)
+    thinning = max(_thinning(names[role], x) for role, x in series.items())
+    series, kept = {role: x[::thinning] for role, x in series.items()}, kept[::thinning]
     sources = " and ".join(dict.fromkeys(filter(None, (known[x][0] for x in names.values()))))
     origin = f"from the saved {sources + ' ' if sources else ''}draws"
     origin += f", of which there are {total:,}" if len(kept) < total else ""
     return Paths(names, aligned(series, steps) if total else series, origin)
+
+
+def _thinning(name: str, values: Array) -> int:
+    """Of how many draws to keep one, so that neighbours are no more alike than any two.
+
+    Those of a Markov chain sampler may be, and the tests take the paths to be independent.
+    """
+    for thinning in (2**k for k in count()):
+        if len(some := values[::thinning]) < FEWEST_PATHS:
+            break
+        above = some > np.median(some, axis=0)
+        centred = above - above.mean(axis=0)
+        # Centring makes any two draws a little unlike, and the last term undoes that.
+        likeness = (centred[1:] * centred[:-1]).mean(axis=1) + centred.var() / (len(some) - 1)
+        if abs(likeness.mean()) <= STANDARD_ERRORS * likeness.std() / math.sqrt(len(likeness)):
+            return thinning
+    if thinning > 1:
+        raise InputError(
+            f"the draws of {name} are not independent, as each is like the one before it, and too "
+            "few are left once they are thinned. Draw more, or give predictive draws."
+        )
+    return thinning
 
 
 def _groups(draws: Any) -> dict[str, xr.Dataset]:

@@ -14,6 +14,11 @@ from martingauge.sim.kernels import PYTENSOR_LOCK
 from martingauge.theory.errors import InputError
 from martingauge.theory.language.floats import Array
 
+#: The laws with no exponential moment, by PyTensor's and PyMC's names.
+HEAVY = dict.fromkeys(("t", "halfstudentt", "skewstudentt", "multivariate_studentt"), "Student")
+HEAVY |= {"cauchy": "Cauchy", "halfcauchy": "Cauchy", "lognormal": "log-normal"}
+HEAVY |= {"pareto": "Pareto", "invgamma": "inverse gamma"}
+
 
 @contextmanager
 def _drawing() -> Iterator[None]:
@@ -35,10 +40,23 @@ def shape_of(variable: Any) -> tuple[int, ...]:
         return tuple(map(int, variable.shape.eval(mode="FAST_COMPILE")))
 
 
+def _parts(variables: Sequence[Any], in_a_scan: bool = False) -> Iterator[tuple[Any, bool]]:
+    """All that they are computed from, inner graphs included, with whether it is in a scan."""
+    for part in (x for x in ancestors(variables) if x.owner):
+        yield part, in_a_scan
+        if isinstance(op := part.owner.op, OpFromGraph | Scan):
+            yield from _parts(op.inner_outputs, in_a_scan or isinstance(op, Scan))
+
+
 def has_a_scan(variables: Sequence[Any]) -> bool:
-    ops = [x.owner.op for x in ancestors(variables) if x.owner]
-    inner = (op.inner_outputs for op in ops if isinstance(op, OpFromGraph))
-    return any(isinstance(op, Scan) for op in ops) or any(map(has_a_scan, inner))
+    return any(in_a_scan for _, in_a_scan in _parts(variables))
+
+
+def heavy_laws(variable: Any) -> list[str]:
+    """The laws with no exponential moment that it is made from, apart from priors of one number."""
+    many = (x for x, in_a_scan in _parts([variable]) if in_a_scan or not all(x.type.broadcastable))
+    found = (getattr(x.owner.op, "name", None) for x in many)
+    return sorted({HEAVY[name] for name in found if name in HEAVY})
 
 
 def draws(variables: Sequence[Any], count: int, rng: np.random.Generator) -> list[Array]:

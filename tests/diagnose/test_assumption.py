@@ -52,6 +52,7 @@ REFUTED = [
     ("zeta ~ Normal(0, sqrt(1 + X**2/100)); X = zeta", "later step"),
     ("Y ~ Poisson(1 + X/2); zeta = Y - E(Y); X = Y", "later step"),
     ("e ~ Normal(0, 1); f ~ Normal(0, 1); zeta = e/f", "like a power"),
+    ("a ~ Normal(0, 1); zeta = where(X > 5.5, a**3, a); X = a", "too heavy"),
     ("G ~ Gamma(20, 20); zeta ~ Normal(0, 1/sqrt(G))", "too heavy"),
     ("u ~ Uniform(0, 1); r ~ Rademacher; zeta = r*(u**(-1/30) - 1)", "too heavy"),
     ("a ~ Normal(0, 1); b ~ Normal(0, 1); zeta = b + a**2/1000", "mean 0.001, not 0"),
@@ -90,6 +91,8 @@ def test_light_noise_made_in_other_ways_is_supported(step, alpha):
         ("g ~ Exponential(1)", "zeta ~ Normal(0, g)", "draws at the start"),
         ("X = 0", "zeta ~ Normal(0, 1); s = abs(zeta); X = s*zeta", "not known before the step"),
         ("X = 0", "b ~ Bernoulli(1e-7); a ~ Normal(0, 1); zeta = a + 1000000*b - 0.1", "too rare"),
+        ("X = 1", "a ~ Normal(0, 1); zeta = a*(1 + 0.02/abs(X)**0.1); X = a", "may be infinite"),
+        ("g ~ Gamma(50, 50)", "zeta ~ Normal(0, 1/sqrt(g))", "draws at the start"),
         ("X = 0", "z ~ Normal(0, 1); zeta = sign(z)*abs(z)**(-1/30)", "may be infinite"),
         (
             "X = 0",
@@ -159,3 +162,14 @@ def test_the_tests_of_the_bounds_can_fail(saved, rng, monkeypatch):
     zeta = rng.normal(size=(1_000, 400)) + rng.choice([-0.9, 0.9], (1_000, 1))
     found = statuses(mg.diagnose(saved(zeta=zeta)))
     assert (found["theorem2"], found["tail"]) == ("refuted", "refuted")
+
+
+@pytest.mark.parametrize(("period", "wide"), [(30, 1.3), (7, 2)])
+def test_the_constants_are_those_of_the_widest_season(saved, rng, period, wide):
+    sigma = np.where(np.arange(420) % period == 3, wide, 1)
+    report = mg.diagnose(saved(zeta=rng.normal(0, sigma, (2000, 420))))
+
+    def payoff(z):
+        return 2 * np.exp(report.mu * z**report.alpha + stats.norm.logpdf(z, 0, wide))
+
+    assert report.gamma_low < integrate.quad(payoff, 0, np.inf)[0] < report.gamma_high

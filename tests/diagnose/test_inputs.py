@@ -189,3 +189,42 @@ def test_bad_processes():
     ]:
         with pytest.raises(mg.InputError, match=message):
             mg.diagnose(given, **options)
+
+
+def test_draws_that_repeat_are_thinned_or_refused(saved, rng):
+    zeta = rng.normal(size=(300, 100))
+    report = mg.diagnose(saved(zeta=zeta.repeat(4, axis=0)))
+    assert (report.paths, report.results[0].status) == (300, "supported")
+    with pytest.raises(mg.InputError, match="not independent"):
+        mg.diagnose(saved(zeta=zeta[:20].repeat(20, axis=0)))
+
+
+def test_residuals_under_the_posterior_are_no_paths(saved, rng):
+    groups = {"posterior": saved(zeta=rng.normal(size=(200, 50))), "observed_data": xr.Dataset()}
+    with pytest.raises(mg.InputError, match="sample_posterior_predictive"):
+        mg.diagnose(xr.DataTree.from_dict(groups))
+
+
+def test_a_parameter_that_the_process_lacks_is_named():
+    with pytest.raises(mg.InputError, match="no parameter 'rh'"):
+        mg.diagnose({"start": "X = 0", "step": "X ~ Normal(X/2, 1)"}, params={"rh": 0.9})
+
+
+@pytest.mark.parametrize(("shape", "status"), [((50,), "refuted"), ((50, 1), "inconclusive")])
+def test_student_noise_is_seen_in_a_model_that_has_no_lines(shape, status):
+    import pymc as pm
+
+    with pm.Model() as model:
+        pm.StudentT("zeta", nu=30, shape=shape)
+        pm.Normal("X", shape=51)
+    verdict = mg.diagnose(model, effort="quick").results[0]
+    assert verdict.status == status and "Student" in verdict.headline
+
+
+def test_a_sum_of_booleans_is_drawn_as_pymc_draws_it():
+    import pymc as pm
+
+    with pm.Model() as model:
+        either = (pm.Normal("a", shape=50) > 0) + (pm.Normal("b", shape=50) > 0)
+        pm.Deterministic("zeta", 1.0 * either - 0.75)
+    assert mg.diagnose(model, effort="quick").results[0].status == "supported"

@@ -49,6 +49,13 @@ def test_the_deterministic_bandwidth_solves_the_papers_equation(at, s):
         ("X ~ Bernoulli(0.5)", {"at": 0.3}, "no mass"),
         ("X ~ Normal(m, 1)", {"start": "m ~ Normal(0, 1)"}, "does not mix"),
         ("X = 1 - X", {"start": "X ~ Bernoulli(0.5)"}, "does not mix"),
+        ("X ~ Normal(0.9*X + X**2/200, 1)", {}, "ever further away"),
+        ("X ~ Normal(0.6*X + T/100000, 1)", {}, "read the time"),
+        (
+            "k ~ Bernoulli(1e-7); D = max(D, k); X ~ Normal(1000*D, 1)",
+            {"start": "D = 0"},
+            "too rare",
+        ),
         ("b ~ Bernoulli(0.5); X = X/2 + b - 0.5", {}, "may not be β-mixing"),
         ("X = 1 - 2*X**2", {"start": "X ~ Uniform(-1, 1)"}, "may not be β-mixing"),
         ("X ~ Normal(0, 1)", {"n": 5}, "too few"),
@@ -79,3 +86,22 @@ def test_the_coefficients_of_an_autoregression_computed_and_estimated(saved, rng
         assert known.error is None and known.beta == pytest.approx(truth, abs=0.005)
         assert 0.85 * truth - 4 * found.error < found.beta < truth + 4 * found.error
     assert len(computed) == len(estimated.mixing) > 8
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "X ~ Normal(where(X < 0, -2*X, 0.3*X), 1)",
+        "X ~ Normal(0, sqrt(1 + 2*X**2))",
+        "b ~ Bernoulli(0.5); X ~ Normal(1.2*b*X, 1)",
+    ],
+)
+def test_a_stationary_chain_that_expands_at_times_is_supported(step):
+    assert of_lines(step).results[0].status == "supported"
+
+
+@pytest.mark.parametrize("period", [12, 52, 200])
+def test_a_season_of_each_paths_own_does_not_mix(saved, rng, period):
+    X = rng.normal(size=(1000, period))[:, np.arange(420) % period] + rng.normal(size=(1000, 420))
+    (verdict,) = mg.diagnose(saved(X=X)).results
+    assert verdict.status == "inconclusive" and "does not mix" in verdict.headline

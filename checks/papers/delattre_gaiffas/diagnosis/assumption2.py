@@ -25,7 +25,7 @@ from martingauge.theory.language.floats import Array
 
 from ..stability.noise import Noise
 from .dependence import Dependence
-from .derived import Derivation, derive
+from .derived import Derivation, against, derive
 from .paths import Paths
 from .tail_fit import Tail, fitted_noise
 
@@ -68,7 +68,7 @@ def decide(paths: Paths, context: Context) -> Assumption:
         fault = f"reaches {largest:.3g}. Change its unit" if largest else "is 0 in every draw"
         raise InputError(f"the noise {name} {fault}.")
     size = math.sqrt(values @ values / len(values))
-    known = derive(paths.lines, size) if paths.lines else Derivation()
+    known = derive(paths.lines, size) if paths.lines else against(paths, size)
     plots = [_tail_plot(values, size)]
     if known.refutation or (known.noise and not known.doubts):
         words = "That follows from its conditional law."
@@ -128,7 +128,7 @@ def _from_draws(past: Dependence, known: Derivation, level: float) -> _Finding:
         if worst.noise.moment(fitted.noise.constants["mu"]) > fitted.high:
             fitted, source = worst, f"the draws in which the noise is widest: where {widest[0]}"
     resolution = 0.0 if known.centred else past.resolution(level / 2)
-    mean = f"A mean of {resolution:.2%} of the noise's size would have been found"
+    mean = f"An overall mean of {resolution:.2%} of the noise's size would have been found"
     mean = "Its conditional law has the mean 0" if known.centred else mean
     return _Finding(
         [Support(low_power=resolution > DETECTABLE_VIOLATION)],

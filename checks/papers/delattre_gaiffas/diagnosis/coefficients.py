@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from martingauge.sim.covariates import chain_beta
 from martingauge.theory.language import Name, Node, substitute
@@ -18,10 +18,12 @@ from martingauge.theory.process.model import LawSet
 from martingauge.theory.process.moments import polynomial
 
 from .paths import Paths
-from .stationarity import quantiles
+from .stationarity import BLOCK, quantiles
 from .step import Step, atoms, floats, is_known
 
-LAGS = 24
+LAGS, LAST_LAGS = 24, 3  # at which β is found, and by which it must have died out
+#: A season is sought up to this share of the steps, and must show by so many standard errors.
+LONGEST_ECHO, CLEAR = 0.8, 6
 #: Cells of the grid on which a continuous chain is computed, and the most states of a finite one.
 STATES = 200
 REACH = 3.7  # the grid ends at the quantiles of so many standard deviations of a normal law
@@ -37,6 +39,12 @@ class Coefficients:
     values: Array
     how: str
     errors: Array | None = None
+
+    @property
+    def at_the_end(self) -> tuple[int, float]:
+        """Among the longest lags, the one at which it is largest, and its value there."""
+        place = len(self.lags) - 1 - int(self.values[::-1][:LAST_LAGS].argmax())
+        return int(self.lags[place]), float(self.values[place])
 
     def __call__(self, lags: Any) -> Array:
         """At any lags, the value at the last one before. β never rises."""
@@ -114,9 +122,27 @@ def _estimated(values: Array, lags: Array) -> Coefficients:
     largest = values.max()
     for cut in quantiles(values, np.arange(1, CELLS) / CELLS):
         codes += values > cut if cut < largest else values == cut
+    if (echo := _echo(codes, lags[-2:][0])) is not None:
+        lags = np.union1d(lags, [echo])
     found = [_distance(codes[:, :-lag], codes[:, lag:]) for lag in lags]
     estimates, errors = np.array(found).T
     return Coefficients(lags, estimates, "estimated from pairs of its values", errors)
+
+
+def _echo(codes: Array, least: int) -> int | None:
+    """The long lag at which the values, or their extremes, are most alike, if they clearly are.
+
+    A season of each path's own shows only at the multiples of its period.
+    """
+    steps, scores = codes.shape[1], []
+    lags, some = np.arange(least, int(LONGEST_ECHO * steps)), codes[: max(BLOCK // steps, 1)]
+    for event in (2 * some >= some.max(), some % (CELLS - 1) == 0):
+        centred = event - event.mean()
+        power = np.square(np.abs(fft.rfft(centred, 2 * steps))).mean(axis=0)
+        covariances = fft.irfft(power)[lags] / (steps - lags)
+        scores.append(abs(covariances) * np.sqrt(len(some) * (steps - lags)) / (centred.var() or 1))
+    best = np.max(scores, axis=0)
+    return int(lags[best.argmax()]) if best.max(initial=0) > CLEAR else None
 
 
 def _distance(first: Array, second: Array) -> tuple[float, float]:

@@ -33,7 +33,8 @@ FEWEST_IN_A_GROUP = 200  # steps, for its spread to be estimated
 STANDARD_ERRORS = 5  # by which two spreads must differ, as some hundred pairs are compared
 #: A spread that gains this much from the second most extreme group to the last has not settled.
 GROWTH = 1.1
-STEP = "the step's number"
+#: Two features that are the same on every path in the end, and so have no edge beyond the draws.
+STEP, SEASON = "the step's number", "the excess of this step's squares on earlier paths"
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +138,7 @@ class Dependence:
 
     def still_growing(self) -> str:
         """The words for an outermost group in which the spread still grows, if there is one."""
-        for groups in (x for x in self.groups if x.label != STEP):
+        for groups in (x for x in self.groups if x.label not in (STEP, SEASON)):
             low, high = groups.spreads()
             known = np.flatnonzero(np.isfinite(low))
             for outer, inner in (known[:2], known[:-3:-1]) if len(known) > 3 else ():
@@ -208,6 +209,10 @@ def _features(paths: Paths) -> Iterator[tuple[str, Array]]:
     yield STEP, steps
     earlier = np.cumsum(noise, axis=0) / np.sqrt(np.arange(1, len(noise) + 1))[:, None]
     yield "the scaled sum of this step's noise on earlier paths", before(earlier.T).T
+    excess = (
+        np.cumsum(squares - squares.mean(), axis=0) / np.sqrt(np.arange(1, len(noise) + 1))[:, None]
+    )
+    yield SEASON, before(excess.T).T
     if "scale" in paths.series:
         yield f"the same step's scale {paths.names['scale']}", paths.series["scale"]
     if "covariate" in paths.series:

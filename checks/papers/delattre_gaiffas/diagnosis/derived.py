@@ -8,6 +8,7 @@ earlier draws as well, as far as the scale does not read them.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,13 +35,12 @@ from martingauge.theory.process.moments import NoFormulaError, mean_of, polynomi
 
 from ..stability.noise import Noise
 from .growth import HEAVY, UNKNOWN, Growth, growth
-from .paths import Lines
-from .step import Step, atoms, floats, is_known, standard
+from .paths import Lines, Paths
+from .step import Step, atoms, floats, is_known, rarest_atom, standard
 
 #: A mean under this share of the noise's size is rounding: PyTensor keeps 1/3 in single precision.
 ROUNDING = 1e-7
 MOST_ATOMS = 200
-UNSEEN = 1e-5  # an atom with a lower probability is drawn too seldom to estimate its effect
 SIMPLIFIED_SIZE = 400  # operations, past which SymPy may take long
 
 
@@ -64,15 +64,27 @@ class Derivation:
         return [counterexample(self.refutation)] if self.refutation else [*self.doubts]
 
 
+def against(paths: Paths, size: float) -> Derivation:
+    """What speaks against the noise of a model that has no lines as a whole."""
+    alone = derive(paths.noise_alone, size) if paths.noise_alone else None
+    heavy = [] if alone else [_from_a_heavy_law(x) for x in paths.heavy_laws]
+    own = alone or Derivation()
+    return Derivation(growth=own.growth, refutation=own.refutation, doubts=(*own.doubts, *heavy))
+
+
+def _from_a_heavy_law(name: str) -> Gap:
+    return Gap(f"it is made from a {name} draw, whose tail may lie beyond the paths")
+
+
 def derive(lines: Lines, size: float) -> Derivation:
     """`size` is the root mean square of the drawn noise."""
     step = lines.step
     value = step.new(lines.roles["noise"])
     if not (draws := step.draws(value)) or _is_of_arrays(step, draws):
         return Derivation()
-    found = Derivation(bounded=True)
+    found, laws = Derivation(bounded=True), [step.laws[name] for name in draws]
     if not math.isfinite(_largest(step, value)):
-        found = _unbounded(growth(lines, size), [step.laws[name] for name in draws])
+        found = _unbounded(growth(lines, size), laws)
     in_scale = step.draws(step.new(lines.roles["scale"])) if "scale" in lines.roles else []
     if draws[-1] in in_scale:
         reason = "the scale reads the draw that it multiplies, so it is not known before the step"
@@ -80,7 +92,7 @@ def derive(lines: Lines, size: float) -> Derivation:
     law, function = step.laws[draws[-1]], substitute(value, {draws[-1]: DRAWN})
     powers = polynomial(function) or {}
     slope = powers.get(1) if max(powers, default=0) == 1 else None
-    estimated = replace(found, doubts=(*found.doubts, *_rare_atoms(step, draws)))
+    estimated = replace(found, doubts=(*found.doubts, *_beyond_the_paths(found.growth, laws)))
     if found.growth.rules_out(1) or (mean := _mean(function, law)) is None:
         return estimated
     needs_one_draw = _largest(step, mean) <= ROUNDING * size
@@ -98,14 +110,12 @@ def derive(lines: Lines, size: float) -> Derivation:
     return replace(found if noise else estimated, centred=True, noise=noise)
 
 
-def _rare_atoms(step: Step, draws: list[str]) -> list[Gap]:
-    """A doubt on constants that are estimated, if the paths hardly hold some value of a draw."""
-    chances = (floats(p, {}) for name in draws for _, p in atoms(step.laws[name]))
-    if not (rare := [float(p) for p in chances if 0 < p < UNSEEN]):
-        return []
-    return [
-        Gap(f"a draw has a value of probability {min(rare):.2g}, too rare for the paths to show")
-    ]
+def _beyond_the_paths(found: Growth, laws: list[LawSet]) -> Iterator[Gap]:
+    """Doubts on constants that are estimated."""
+    if rare := rarest_atom(laws):
+        yield Gap(f"a draw has a value of probability {rare:.2g}, too rare for the paths to show")
+    if found.may_have_a_pole:
+        yield Gap("its formula may be infinite at some value, as 1/z is, unseen by the paths")
 
 
 def _unbounded(found: Growth, laws: list[LawSet]) -> Derivation:
@@ -124,18 +134,12 @@ def _unbounded(found: Growth, laws: list[LawSet]) -> Derivation:
             "and the noise divided by that as the noise."
         )
         return Derivation(growth=found, refutation=Case(note=note))
-    doubts = (
-        Gap(f"it is made from a {x} draw, whose tail may lie beyond the paths") for x in heavy
-    )
+    doubts = map(_from_a_heavy_law, heavy)
     start = Gap(
         "it is as large as one likes for some values of the draws at the start, such as those of "
         "a prior, so no one μ and γ serve them all; fix those, or give the spread as the scale"
     )
-    pole = Gap(
-        "its formula may be infinite at some value of a draw, as 1/z is, unseen by the paths"
-    )
-    others = {start: found.follows_the_start, pole: found.may_have_a_pole}
-    return Derivation(growth=found, doubts=(*doubts, *(x for x, holds in others.items() if holds)))
+    return Derivation(growth=found, doubts=(*doubts, *([start] if found.follows_the_start else [])))
 
 
 def _scaled(step: Step, slope: Node, law: LawSet) -> Noise | None:

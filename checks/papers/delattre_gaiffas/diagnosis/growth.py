@@ -30,7 +30,7 @@ from .step import Step, atoms, is_discrete, span_of, standard, support
 #: The laws with no exponential moment, and the words for them.
 HEAVY = {"StudentT": "Student", "student": "Student", "LogNormal": "log-normal", "Pareto": "Pareto"}
 #: The values of t. They are not round, so that no formula has a special case there.
-ORDINARY, FAR, FARTHER = 0.71, 3.1e24, 3.1e36
+CENTRAL, ORDINARY, RARE, FAR, FARTHER = 7.1e-9, 0.71, 3.1e4, 3.1e24, 3.1e36
 FAR_NAME, ONE = Name("the depth"), number(1)
 EITHER_SIDE: Sequence[Node] = negative(FAR_NAME), FAR_NAME  # for a law that is not known
 #: How far out a standard draw then is, if not t. Its law's argument is k.
@@ -38,7 +38,7 @@ REACHES = {"normal": "sqrt(far)", **dict.fromkeys(("poisson", "erlang"), "sqrt(k
 SLACK = 0.02  # in g, for the factors that do not grow
 RAREST_ATOM = 1e-30  # a rarer one may owe its probability to the far draws
 MOST_CHOICES = 64  # of the draws' sides and atoms
-LATER_STEPS = 3
+LATER_STEPS, RUNAWAY_STEPS = 3, 10
 #: Later noise has no bound if it is this many times its usual size, and still grows at this g.
 VAST, GROWING = 1e3, 0.05
 
@@ -84,13 +84,14 @@ UNKNOWN = Growth()
 def growth(lines: Lines, size: float) -> Growth:
     """`size` is the root mean square of the drawn noise."""
     step, noise = lines.step, lines.step.new(lines.roles["noise"])
-    reached = lines.states(step.start.keys() | step.after.keys())
-    row = min(step.n // 2, len(reached[STEPS]) - 1)
-    state = {name: spans.hull(arb(float(x[row]))) for name, x in reached.items() if row >= 0}
+    state, row = _reached(lines)
     choices, first_choices = _choices(step.laws), _choices(step.first_laws)
 
     def after_a_step(choice: Choice, t: float) -> Iterator[Span]:
         return _sizes(step, noise, state, choice, [t, *[ORDINARY] * LATER_STEPS])
+
+    def second_of_two(choice: Choice, t: float) -> Iterator[Span]:
+        return islice(_sizes(step, noise, state, choice, [RARE, t]), 1, None)
 
     def after_the_start(choice: Choice, t: float) -> Iterator[Span]:
         drawn = _drawn({}, choice, t) or {}
@@ -98,19 +99,53 @@ def growth(lines: Lines, size: float) -> Growth:
         return _sizes(step, noise, first, choices[0], [ORDINARY] * min(LATER_STEPS, step.n))
 
     found = [_exponents(after_a_step, choice, size) for choice in choices]
-    lows, highs = zip((0.0, 0.0), *(x[0] for x in found if x), strict=True)
     goes_on = step.process.stop_condition in (None, ZERO) and row + LATER_STEPS + 2 <= step.n
+    second = [_exponents(second_of_two, choice, size) for choice in choices if goes_on]
+    lows, highs = zip((0.0, 0.0), *(x[0] for x in [*found, *second] if x), strict=True)
     started = (x for choice in first_choices for x in _exponents(after_the_start, choice, size))
     ordinary = (x for choice in choices for x in _sizes(step, noise, state, choice, [ORDINARY]))
     is_bounded_somewhere = any(x.high.is_finite() for x in ordinary)
-    widest = spans.magnitude(span_of(noise, _between_far_draws(step, state)))
+    first = _between_far_draws(step, state)
+    boxes = first, _between_far_draws(step, _stepped(step, state, first))
     return Growth(
         max(lows),
         max(highs) if len(choices) < MOST_CHOICES else math.inf,
         goes_on and any(low > GROWING for x in found for low, _ in x[1:]),
         any(low > GROWING for low, _ in started),
-        is_bounded_somewhere and not widest.high.is_finite(),
+        is_bounded_somewhere
+        and not all(spans.magnitude(span_of(noise, x)).high.is_finite() for x in boxes),
     )
+
+
+def escapes(lines: Lines, step: Step, name: str) -> bool:
+    """Whether from some far state this statistic runs away, with the draws at their centres."""
+    if all("oo" not in operations(end) for law in step.sources(name) for end in support(law)):
+        return False  # it may never get there
+    state, choices = _reached(lines)[0], _choices(step.laws)
+    moving = step.reads_in_time(name) & step.after.keys() & state.keys()
+    free = (key for key in sorted(moving) if not spans.magnitude(step.span(Name(key))).high < FAR)
+
+    def runs_away(start: State, choice: Choice) -> bool:
+        sizes = [*_sizes(step, step.new(name), start, choice, [CENTRAL] * 2 * RUNAWAY_STEPS)]
+        early, late = sizes[:RUNAWAY_STEPS], sizes[RUNAWAY_STEPS:]
+        return bool(late) and all(late[-1].low > 1.01 * max(x.high, arb(FAR)) for x in early)
+
+    starts = ({**state, key: spans.hull(arb(side * FAR))} for key in free for side in (-1, 1))
+    return any(all(runs_away(start, choice) for choice in choices) for start in starts)
+
+
+def _reached(lines: Lines) -> tuple[State, int]:
+    """A state that the process reached, and after about how many steps."""
+    step = lines.step
+    reached = lines.states(step.start.keys() | step.after.keys())
+    row = min(step.n // 2, len(reached[STEPS]) - 1)
+    return {name: spans.hull(arb(float(x[row]))) for name, x in reached.items() if row >= 0}, row
+
+
+def _stepped(step: Step, state: State, known: State) -> State:
+    """The next state. `known` is this one with the step's draws."""
+    found = {name: span_of(step.new(name), known) for name in state.keys() | step.after.keys()}
+    return {**found, STEPS: span_of(form(f"{STEPS} + 1"), known)}
 
 
 def _between_far_draws(step: Step, state: State) -> State:
@@ -181,5 +216,4 @@ def _sizes(
         if (known := _drawn(state, choice, t)) is None:
             return
         yield spans.magnitude(span_of(noise, known))
-        state = {name: span_of(step.new(name), known) for name in state.keys() | step.after.keys()}
-        state = {**state, STEPS: span_of(form(f"{STEPS} + 1"), known)}
+        state = _stepped(step, state, known)

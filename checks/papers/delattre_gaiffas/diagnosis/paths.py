@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,7 +36,8 @@ class Paths:
     """For each role, the user's name for it and its values, of shape (paths, steps).
 
     The scale in column k multiplies the noise in column k. Where paths may stop, `running` says
-    which steps were taken. `origin` tells the reader where the paths came from.
+    which steps were taken. `origin` tells the reader where the paths came from. Without `lines`, there
+    may be those of the `noise_alone`, or the names of `heavy_laws` from which its steps draw.
     """
 
     names: Mapping[Role, str]
@@ -45,6 +46,8 @@ class Paths:
     running: Array | None = None
     lines: Lines | None = None
     design: Design | None = None
+    noise_alone: Lines | None = None
+    heavy_laws: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for role, values in self.series.items():

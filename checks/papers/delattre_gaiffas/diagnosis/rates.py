@@ -24,6 +24,7 @@ from martingauge.checks.papers.subject import Subject
 from martingauge.checks.verdict import Verdict
 from martingauge.theory.language.floats import Array
 from martingauge.theory.paper.rates import Rates
+from martingauge.theory.process import STEPS
 
 from ..mixing import figures
 from ..mixing.bandwidth import bandwidths_of, failures
@@ -31,8 +32,9 @@ from ..mixing.designs import H0
 from ..mixing.ratios import EVENT, SOURCE, RatioSample
 from . import stationarity
 from .coefficients import Coefficients, coefficients
+from .growth import escapes
 from .paths import Paths
-from .step import is_discrete
+from .step import is_discrete, rarest_atom
 
 FEWEST_STEPS = 20
 SIZES = 5  # values of n at which the rates are compared
@@ -94,6 +96,7 @@ def decide(paths: Paths, at: float, smoothness: float, context: Context) -> Comp
     distances = np.abs(values - at)
     inside = distances <= H0 * unit
     unsteady = _departure(name, inside, at) or _change(name, values[:, first:], inside[:, first:])
+    unsteady = unsteady or _drift(paths, first)
     beta = None if unsteady else coefficients(paths, first)
     modulus = partial(Rates, smoothness, r=unit**-smoothness, h0=H0 * unit)
     runs = list(_runs(name, distances, modulus, beta))
@@ -141,7 +144,7 @@ def _unit(values: Array) -> float:
     return 1.0
 
 
-# Each of the next six gives the headline of a verdict that must be withheld, or nothing.
+# Each of the next seven gives the headline of a verdict that must be withheld, or nothing.
 
 
 def _too_short(paths: Paths) -> str:
@@ -169,14 +172,30 @@ def _change(name: str, values: Array, inside: Array) -> str:
     return found and f"{NOT_MET} {name} is not stationary. After a tenth of the steps, {found}."
 
 
+def _drift(paths: Paths, first: int) -> str:
+    """What its lines say against stationarity, though the paths do not show it."""
+    if paths.lines is None or paths.design is not None:
+        return ""
+    step, name = paths.lines.step.after_step(first), paths.lines.roles["covariate"]
+    opening = f"{UNDECIDED} {paths.names['covariate']} may not be stationary, as"
+    if STEPS in step.reads_in_time(name):
+        return f"{opening} its steps read the time {STEPS}."
+    if escapes(paths.lines, step, name):
+        return f"{opening} from far enough out it moves ever further away."
+    if rare := rarest_atom(step.sources(name)):
+        return f"{opening} a draw has a value of probability {rare:.2g}, too rare for the paths."
+    return ""
+
+
 def _memory(paths: Paths, beta: Coefficients, smoothness: float) -> str:
     name, design = paths.names["covariate"], paths.design
     if design and design.kappa and design.kappa * (design.tau + 1) >= 2 * smoothness:
         return f"{NOT_MET} {name} mixes too slowly, as κ = {design.kappa:g} ≥ 2s/(τ + 1)."
-    if (left := beta.values[-3:].max()) > FORGOTTEN:
+    lag, left = beta.at_the_end
+    if left > FORGOTTEN:
         return (
             f"{UNDECIDED} {name} does not mix within these steps. Its β is still {left:.2f} at "
-            f"lags near {beta.lags[-1]:,}. Take a larger n or, if parameters are drawn once for "
+            f"the lag {lag:,}. Take a larger n or, if parameters are drawn once for "
             "each path, fix them."
         )
     return ""

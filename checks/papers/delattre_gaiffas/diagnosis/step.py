@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -37,6 +37,7 @@ from martingauge.theory.process.model import LawSet, dependants
 MAX_SIZE = 2_000  # operations in a formula, past which it is left to the draws
 #: Each pass over a step bounds the statistics that read only what the passes before it bounded.
 PASSES = 3
+UNSEEN = 1e-5  # an atom with a lower probability is drawn too seldom to estimate its effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +78,14 @@ class Step:
         links = [(x, frozenset([k])) for k, law in self.laws.items() for x in names(*law.args)]
         return dependants(names(node), links)
 
-    def sources(self, name: str) -> list[LawSet]:
-        """The laws of the draws that reach this statistic, in its own step or through the state."""
+    def reads_in_time(self, name: str) -> set[str]:
+        """The draws and the state that reach this statistic, in its own step or in later ones."""
         links = [(x, frozenset([k])) for k in self.after for x in self.reads(self.new(k))]
-        read = dependants([name], links)
+        return dependants([name], links)
+
+    def sources(self, name: str) -> list[LawSet]:
+        """The laws of the draws among those."""
+        read = self.reads_in_time(name)
         return [law for key, law in self.laws.items() if key in read]
 
     def draws(self, node: Node) -> list[str]:
@@ -201,6 +206,12 @@ def atoms(law: LawSet) -> list[tuple[Node, Node]]:
         count = int(np.nan_to_num(size).max())
         return [(number(k), Apply("index", (chances, number(k)))) for k in range(count)]
     return listed(law)
+
+
+def rarest_atom(laws: Iterable[LawSet]) -> float | None:
+    """The least fixed probability of an atom of these laws, if paths would hardly hold that one."""
+    chances = (floats(p, {}) for law in laws for _, p in atoms(law))
+    return min((float(p) for p in chances if 0 < p < UNSEEN), default=None)
 
 
 def standard(law: LawSet) -> tuple[Node, Node, Law] | None:
