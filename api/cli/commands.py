@@ -132,7 +132,7 @@ def diagnose(
     covariate: Annotated[str | None, _variable("covariate", "X")] = None,
     at: Annotated[float, Option(metavar="X", help="The point of the estimate.")] = 0.0,
     smoothness: Annotated[
-        float, Option(metavar="S", help="The Hölder exponent there, in (0, 1].")
+        float, Option(metavar="S", help="The Hölder exponent there, from 0.01 to 1.")
     ] = 1.0,
     group: Annotated[
         str | None, Option(metavar="NAME", help="The group of saved draws, such as prior.")

@@ -95,7 +95,7 @@ def _thinning(name: str, values: Array) -> int:
 
     Those of a Markov chain sampler may be, and the tests take the paths to be independent.
     """
-    for thinning in (2**k for k in count()):
+    for thinning in (1 << k for k in count()):
         if len(some := values[::thinning]) < FEWEST_PATHS:
             break
         above = some > np.median(some, axis=0)

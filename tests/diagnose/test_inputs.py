@@ -184,7 +184,7 @@ def test_bad_processes():
         ({"for": {"r": "(0, 1)"}, "process": {"step": "X ~ Normal(0, r)"}}, {}, "no single value"),
         (normal, {"n": 10**9}, "at most 50,000"),
         (normal, {"n": 2.5}, "whole number"),
-        (normal, {"smoothness": 2}, "at most 1"),
+        (normal, {"smoothness": 2}, "from 0.01 to 1"),
         (normal, {"at": np.nan}, "finite"),
     ]:
         with pytest.raises(mg.InputError, match=message):

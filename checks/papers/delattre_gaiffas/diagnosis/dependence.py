@@ -207,11 +207,10 @@ def _features(paths: Paths) -> Iterator[tuple[str, Array]]:
     yield "the recent mean square", before(signal.lfilter([1 - MEMORY], [1, -MEMORY], squares))
     yield "the mean square so far", before(np.cumsum(squares, axis=1) / steps)
     yield STEP, steps
-    earlier = np.cumsum(noise, axis=0) / np.sqrt(np.arange(1, len(noise) + 1))[:, None]
+    roots = np.sqrt(np.arange(1, len(noise) + 1))[:, None]
+    earlier = np.cumsum(noise, axis=0) / roots
     yield "the scaled sum of this step's noise on earlier paths", before(earlier.T).T
-    excess = (
-        np.cumsum(squares - squares.mean(), axis=0) / np.sqrt(np.arange(1, len(noise) + 1))[:, None]
-    )
+    excess = np.cumsum(squares - squares.mean(), axis=0) / roots
     yield SEASON, before(excess.T).T
     if "scale" in paths.series:
         yield f"the same step's scale {paths.names['scale']}", paths.series["scale"]

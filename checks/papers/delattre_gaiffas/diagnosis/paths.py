@@ -36,8 +36,8 @@ class Paths:
     """For each role, the user's name for it and its values, of shape (paths, steps).
 
     The scale in column k multiplies the noise in column k. Where paths may stop, `running` says
-    which steps were taken. `origin` tells the reader where the paths came from. Without `lines`, there
-    may be those of the `noise_alone`, or the names of `heavy_laws` from which its steps draw.
+    which steps were taken. `origin` tells the reader where the paths came from. Without `lines`,
+    there may be those of the `noise_alone`, or the names of `heavy_laws` from which it draws.
     """
 
     names: Mapping[Role, str]
