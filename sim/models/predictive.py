@@ -9,6 +9,7 @@ import pymc as pm
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
+from pytensor.tensor import TensorVariable
 
 from martingauge.sim.kernels import PYTENSOR_LOCK
 from martingauge.theory.errors import InputError
@@ -54,9 +55,12 @@ def has_a_scan(variables: Sequence[Any]) -> bool:
 
 def heavy_laws(variable: Any) -> list[str]:
     """The laws with no exponential moment that it is made from, apart from priors of one number."""
-    many = (x for x, in_a_scan in _parts([variable]) if in_a_scan or not all(x.type.broadcastable))
-    found = (getattr(x.owner.op, "name", None) for x in many)
-    return sorted({HEAVY[name] for name in found if name in HEAVY})
+    found = set()
+    for part, in_a_scan in _parts([variable]):
+        law = HEAVY.get(getattr(part.owner.op, "name", ""))
+        if law and isinstance(part, TensorVariable) and (in_a_scan or not all(part.broadcastable)):
+            found.add(law)
+    return sorted(found)
 
 
 def draws(variables: Sequence[Any], count: int, rng: np.random.Generator) -> list[Array]:

@@ -212,8 +212,6 @@ def test_a_parameter_that_the_process_lacks_is_named():
 
 @pytest.mark.parametrize(("shape", "status"), [((50,), "refuted"), ((50, 1), "inconclusive")])
 def test_student_noise_is_seen_in_a_model_that_has_no_lines(shape, status):
-    import pymc as pm
-
     with pm.Model() as model:
         pm.StudentT("zeta", nu=30, shape=shape)
         pm.Normal("X", shape=51)
@@ -222,9 +220,16 @@ def test_student_noise_is_seen_in_a_model_that_has_no_lines(shape, status):
 
 
 def test_a_sum_of_booleans_is_drawn_as_pymc_draws_it():
-    import pymc as pm
-
     with pm.Model() as model:
         either = (pm.Normal("a", shape=50) > 0) + (pm.Normal("b", shape=50) > 0)
         pm.Deterministic("zeta", 1.0 * either - 0.75)
     assert mg.diagnose(model, effort="quick").results[0].status == "supported"
+
+
+@pytest.mark.parametrize(("law", "status"), [("normal", "supported"), ("Student", "inconclusive")])
+def test_a_slice_of_heavy_draws_is_doubted_and_a_heavy_prior_is_not(law, status):
+    with pm.Model() as model:
+        prior = pm.Cauchy("prior", 0, 1)
+        e = pm.Normal("e", shape=61) if law == "normal" else pm.StudentT("e", nu=30, shape=61)
+        pm.Deterministic("zeta", e[1:] * pm.math.switch(prior > 0, 1, -1))
+    assert mg.diagnose(model, effort="quick").results[0].status == status
