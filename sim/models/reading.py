@@ -146,7 +146,7 @@ class _Reader:
         op, inputs = variable.owner.op, variable.owner.inputs
         kind = type(op.scalar_op if isinstance(op, Elemwise) else op).__name__
         if variable.dtype == "bool" and kind in ("Add", "Sub", "Neg", "CumOp"):
-            raise UntranslatableError(op)  # in PyTensor, true + true is true
+            raise UntranslatableError(op)  # true + true is 1 or 2, by PyTensor's backend
         if kind in VIEWS or (kind == "DimShuffle" and all(variable.type.broadcastable)):
             return self.value(inputs[0])
         if kind == "Cast" and (variable.dtype == "float64" or inputs[0].dtype == "bool"):

@@ -222,8 +222,10 @@ def test_student_noise_is_seen_in_a_model_that_has_no_lines(shape, status):
 def test_a_sum_of_booleans_is_drawn_as_pymc_draws_it():
     with pm.Model() as model:
         either = (pm.Normal("a", shape=50) > 0) + (pm.Normal("b", shape=50) > 0)
-        pm.Deterministic("zeta", 1.0 * either - 0.75)
-    assert mg.diagnose(model, effort="quick").results[0].status == "supported"
+        zeta = pm.Deterministic("zeta", 1.0 * either - 0.75)
+    is_centred = abs(pm.draw(zeta, 200, random_seed=0).mean()) < 0.1  # its mean is 0 or 1/4
+    status = mg.diagnose(model, effort="quick").results[0].status
+    assert status == ("supported" if is_centred else "refuted")
 
 
 @pytest.mark.parametrize(("law", "status"), [("normal", "supported"), ("Student", "inconclusive")])
