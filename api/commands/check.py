@@ -147,7 +147,7 @@ def _verdict(
     watch: Callable[[Progress], None] = lambda progress: None,
 ) -> Verdict:
     if isinstance(claim, Claim):
-        return decide(claim, context, id, search, ahead)
+        return decide(claim, context, id, search=search, ahead=ahead)
     if not search:
         raise InputError("an interval or a test has no proof to check. Leave out search=False.")
     from martingauge.checks.claims.procedures import deciding
