@@ -187,8 +187,8 @@ def _from_fields(
     params: Mapping[str, float],
     context: Context,
 ) -> tuple[Paths, str]:
-    for name in params.keys() - {"n", *re.findall(r"\w+", str(fields))}:
-        raise InputError(f"params: the process has no parameter {name!r}.")
+    if unknown := params.keys() - {"n", *re.findall(r"\w+", str(fields))}:
+        raise InputError(f"params: the process has no parameter {min(unknown, key=str)!r}.")
     if isinstance(own := fields.get("params", {}), Mapping):
         fields["params"] = {**own, **params}
     return drawing.from_table(fields, asked, n, context), fields.get("title", "")

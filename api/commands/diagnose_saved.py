@@ -30,7 +30,7 @@ FAMILIES = (
     (("posterior",), "posterior"),
 )
 SAMPLE_AXES = ("chain", "draw", "sample")
-STANDARD_ERRORS = 5  # by which neighbouring draws must be alike to be thinned
+STANDARD_ERRORS = 5  # of an autocorrelation between draws, past which they are thinned
 MOST_VALUES = 200_000_000  # of one variable, which is read whole: 1.6 GB
 
 
@@ -59,9 +59,11 @@ def from_draws(
         for name in data.data_vars
     }
     for name in (x for x in asked.values() if x and x not in known):
-        for key in (key for key, data in groups.items() if name in data.data_vars):
-            used = f"the group {next(iter(chosen), '')!r}"
-            raise InputError(f"{name} is in the group {key!r}, whose draws do not go with {used}.")
+        if holders := [key for key, data in groups.items() if name in data.data_vars]:
+            raise InputError(
+                f"{name} is in the group {holders[0]!r}, whose draws do not go with the group "
+                f"{next(iter(chosen), '')!r}."
+            )
     names = roles(asked, known)
     source = known[names.get("noise") or names["covariate"]][0]
     if source == "posterior" and group is None and "observed_data" in groups:
@@ -91,18 +93,18 @@ def from_draws(
 
 
 def _thinning(name: str, values: Array) -> int:
-    """Of how many draws to keep one, so that neighbours are no more alike than any two.
+    """The least power of two at which thinned draws show no autocorrelation at the lag 1.
 
-    Those of a Markov chain sampler may be, and the tests take the paths to be independent.
+    Those of a Markov chain sampler may have some, and the tests take the paths to be independent.
     """
     for thinning in (1 << k for k in count()):
         if len(some := values[::thinning]) < FEWEST_PATHS:
             break
         above = some > np.median(some, axis=0)
         centred = above - above.mean(axis=0)
-        # Centring makes any two draws a little unlike, and the last term undoes that.
-        likeness = (centred[1:] * centred[:-1]).mean(axis=1) + centred.var() / (len(some) - 1)
-        if abs(likeness.mean()) <= STANDARD_ERRORS * likeness.std() / math.sqrt(len(likeness)):
+        # The last term removes the negative bias that centring gives an autocovariance.
+        products = (centred[1:] * centred[:-1]).mean(axis=1) + centred.var() / (len(some) - 1)
+        if abs(products.mean()) <= STANDARD_ERRORS * products.std() / math.sqrt(len(products)):
             return thinning
     if thinning > 1:
         raise InputError(

@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, optimize, signal, stats
 
 import martingauge as mg
+from martingauge.checks.papers.delattre_gaiffas.diagnosis.stationarity import cross_correlation
 from martingauge.sim import covariates
 
 
@@ -105,3 +106,9 @@ def test_a_season_of_each_paths_own_does_not_mix(saved, rng, period):
     X = rng.normal(size=(1000, period))[:, np.arange(420) % period] + rng.normal(size=(1000, 420))
     (verdict,) = mg.diagnose(saved(X=X)).results
     assert verdict.status == "inconclusive" and "does not mix" in verdict.headline
+
+
+def test_the_cross_correlation_is_the_sum_of_lagged_products(rng):
+    later, earlier = rng.normal(size=(2, 3, 11))
+    sums = [(later[:, lag:] * earlier[:, : 11 - lag]).sum() for lag in range(12)]
+    assert cross_correlation(later, earlier, 11) == pytest.approx(sums, abs=1e-12)

@@ -25,7 +25,7 @@ from martingauge.theory.language.floats import Array
 
 from ..stability.noise import Noise
 from .dependence import Dependence
-from .derived import Derivation, against, derive
+from .derived import Derivation, derive, objections
 from .paths import Paths
 from .tail_fit import Tail, fitted_noise
 
@@ -68,7 +68,7 @@ def decide(paths: Paths, context: Context) -> Assumption:
         fault = f"reaches {largest:.3g}. Change its unit" if largest else "is 0 in every draw"
         raise InputError(f"the noise {name} {fault}.")
     size = math.sqrt(values @ values / len(values))
-    known = derive(paths.lines, size) if paths.lines else against(paths, size)
+    known = derive(paths.lines, size) if paths.lines else objections(paths, size)
     plots = [_tail_plot(values, size)]
     if known.refutation or (known.noise and not known.doubts):
         words = "That follows from its conditional law."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import fft, special
+from scipy import special
 
 from martingauge.sim.covariates import chain_beta
 from martingauge.theory.language import Name, Node, substitute
@@ -18,12 +18,12 @@ from martingauge.theory.process.model import LawSet
 from martingauge.theory.process.moments import polynomial
 
 from .paths import Paths
-from .stationarity import BLOCK, quantiles
+from .stationarity import BLOCK, cross_correlation, quantiles
 from .step import Step, atoms, floats, is_known
 
 LAGS, LAST_LAGS = 24, 3  # at which β is found, and by which it must have died out
 #: A season is sought up to this share of the steps, and must show by so many standard errors.
-LONGEST_ECHO, CLEAR = 0.8, 6
+LONGEST_SEASON, STANDARD_ERRORS = 0.8, 6
 #: Cells of the grid on which a continuous chain is computed, and the most states of a finite one.
 STATES = 200
 REACH = 3.7  # the grid ends at the quantiles of so many standard deviations of a normal law
@@ -122,27 +122,27 @@ def _estimated(values: Array, lags: Array) -> Coefficients:
     largest = values.max()
     for cut in quantiles(values, np.arange(1, CELLS) / CELLS):
         codes += values > cut if cut < largest else values == cut
-    if (echo := _echo(codes, lags[-2:][0])) is not None:
-        lags = np.union1d(lags, [echo])
+    if (season := _seasonal_lag(codes, lags[-2:][0])) is not None:
+        lags = np.union1d(lags, [season])
     found = [_distance(codes[:, :-lag], codes[:, lag:]) for lag in lags]
     estimates, errors = np.array(found).T
     return Coefficients(lags, estimates, "estimated from pairs of its values", errors)
 
 
-def _echo(codes: Array, least: int) -> int | None:
-    """The long lag at which the values, or their extremes, are most alike, if they clearly are.
+def _seasonal_lag(codes: Array, least: int) -> int | None:
+    """The long lag at which the cells' autocorrelation is largest, if it is significant.
 
-    A season of each path's own shows only at the multiples of its period.
+    A season of each path's own shows only at the multiples of its period. Two indicators are
+    tried: that of the upper cells, and that of the two outermost.
     """
     steps, scores = codes.shape[1], []
-    lags, some = np.arange(least, int(LONGEST_ECHO * steps)), codes[: max(BLOCK // steps, 1)]
+    lags, some = np.arange(least, int(LONGEST_SEASON * steps)), codes[: max(BLOCK // steps, 1)]
     for event in (2 * some >= some.max(), some % (CELLS - 1) == 0):
         centred = event - event.mean()
-        power = np.square(np.abs(fft.rfft(centred, 2 * steps))).mean(axis=0)
-        covariances = fft.irfft(power)[lags] / (steps - lags)
-        scores.append(abs(covariances) * np.sqrt(len(some) * (steps - lags)) / (centred.var() or 1))
+        sums = cross_correlation(centred, centred, steps)[lags]
+        scores.append(abs(sums) / np.sqrt(len(some) * (steps - lags)) / (centred.var() or 1))
     best = np.max(scores, axis=0)
-    return int(lags[best.argmax()]) if best.max(initial=0) > CLEAR else None
+    return int(lags[best.argmax()]) if best.max(initial=0) > STANDARD_ERRORS else None
 
 
 def _distance(first: Array, second: Array) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import fft, signal
+from scipy import signal
 
 from martingauge.checks.exhibits import Plot, Series
 from martingauge.checks.montecarlo.confidence import Moments, lower_limit
@@ -22,7 +22,7 @@ from martingauge.checks.verdict import Case
 from martingauge.theory.language.floats import Array
 
 from .paths import Paths
-from .stationarity import quantiles
+from .stationarity import cross_correlation, quantiles
 
 #: The quantiles between the groups. The outer ones show what happens after an extreme past.
 CUTS = (0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999)
@@ -33,7 +33,7 @@ FEWEST_IN_A_GROUP = 200  # steps, for its spread to be estimated
 STANDARD_ERRORS = 5  # by which two spreads must differ, as some hundred pairs are compared
 #: A spread that gains this much from the second most extreme group to the last has not settled.
 GROWTH = 1.1
-#: Two features that are the same on every path in the end, and so have no edge beyond the draws.
+#: Two features that mark a time and not a state, so that no new draw has a more extreme value.
 STEP, SEASON = "the step's number", "the excess of this step's squares on earlier paths"
 
 
@@ -185,10 +185,8 @@ def _lagged(index: int) -> str:
 
 def _sign_correlations(noise: Array) -> Array:
     """For each lag, the sum of the noise times the sign that it had so many steps before."""
-    length = fft.next_fast_len(noise.shape[1] + MOST_LAGS, real=True)
-    blocks = np.array_split(noise, math.ceil(len(noise) * length / 1e6))
-    products = (fft.rfft(x, length) * fft.rfft(np.sign(x), length).conj() for x in blocks)
-    return np.asarray(fft.irfft(sum(x.sum(axis=0) for x in products), length))
+    blocks = np.array_split(noise, math.ceil(len(noise) * (noise.shape[1] + MOST_LAGS) / 1e6))
+    return np.asarray(sum(cross_correlation(x, np.sign(x), MOST_LAGS) for x in blocks))
 
 
 def _features(paths: Paths) -> Iterator[tuple[str, Array]]:

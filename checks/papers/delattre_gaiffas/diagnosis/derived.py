@@ -64,12 +64,12 @@ class Derivation:
         return [counterexample(self.refutation)] if self.refutation else [*self.doubts]
 
 
-def against(paths: Paths, size: float) -> Derivation:
+def objections(paths: Paths, size: float) -> Derivation:
     """What speaks against the noise of a model that has no lines as a whole."""
-    alone = derive(paths.noise_alone, size) if paths.noise_alone else None
-    heavy = [] if alone else [_from_a_heavy_law(x) for x in paths.heavy_laws]
-    own = alone or Derivation()
-    return Derivation(growth=own.growth, refutation=own.refutation, doubts=(*own.doubts, *heavy))
+    if paths.noise_alone is None:
+        return Derivation(doubts=tuple(map(_from_a_heavy_law, paths.heavy_laws)))
+    alone = derive(paths.noise_alone, size)
+    return Derivation(growth=alone.growth, refutation=alone.refutation, doubts=alone.doubts)
 
 
 def _from_a_heavy_law(name: str) -> Gap:

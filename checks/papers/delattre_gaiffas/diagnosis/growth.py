@@ -122,7 +122,7 @@ def escapes(lines: Lines, step: Step, name: str) -> bool:
     if all("oo" not in operations(end) for law in step.sources(name) for end in support(law)):
         return False  # it may never get there
     state, choices = _reached(lines)[0], _choices(step.laws)
-    moving = step.reads_in_time(name) & step.after.keys() & state.keys()
+    moving = step.ancestors(name) & step.after.keys() & state.keys()
     free = (key for key in sorted(moving) if not spans.magnitude(step.span(Name(key))).high < FAR)
 
     def runs_away(start: State, choice: Choice) -> bool:

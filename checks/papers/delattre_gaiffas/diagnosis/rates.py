@@ -178,7 +178,7 @@ def _drift(paths: Paths, first: int) -> str:
         return ""
     step, name = paths.lines.step.after_step(first), paths.lines.roles["covariate"]
     opening = f"{UNDECIDED} {paths.names['covariate']} may not be stationary, as"
-    if STEPS in step.reads_in_time(name):
+    if STEPS in step.ancestors(name):
         return f"{opening} its steps read the time {STEPS}."
     if escapes(paths.lines, step, name):
         return f"{opening} from far enough out it moves ever further away."

@@ -20,6 +20,13 @@ BURN_IN = 0.1
 BLOCK = 1_000_000  # values transformed at once
 
 
+def cross_correlation(later: Array, earlier: Array, most_lags: int) -> Array:
+    """At each lag from 0 to `most_lags`, the sum over paths and t of later[t + lag]·earlier[t]."""
+    length = fft.next_fast_len(later.shape[1] + most_lags, real=True)
+    spectrum = (fft.rfft(later, length) * fft.rfft(earlier, length).conj()).sum(axis=0)
+    return np.asarray(fft.irfft(spectrum, length))[: most_lags + 1]
+
+
 def quantiles(values: Array, levels: Array | list[float]) -> Array:
     """Those of some 100,000 of the values. An even stride through them could meet a season."""
     some = np.random.default_rng(0).choice(values.ravel(), 100_000)

@@ -78,14 +78,14 @@ class Step:
         links = [(x, frozenset([k])) for k, law in self.laws.items() for x in names(*law.args)]
         return dependants(names(node), links)
 
-    def reads_in_time(self, name: str) -> set[str]:
+    def ancestors(self, name: str) -> set[str]:
         """The draws and the state that reach this statistic, in its own step or in later ones."""
         links = [(x, frozenset([k])) for k in self.after for x in self.reads(self.new(k))]
         return dependants([name], links)
 
     def sources(self, name: str) -> list[LawSet]:
         """The laws of the draws among those."""
-        read = self.reads_in_time(name)
+        read = self.ancestors(name)
         return [law for key, law in self.laws.items() if key in read]
 
     def draws(self, node: Node) -> list[str]:
